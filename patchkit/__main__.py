@@ -1,0 +1,3 @@
+from patchkit.cli.main import run
+
+run()

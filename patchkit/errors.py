@@ -1,0 +1,30 @@
+"""Errors as data. Only the command line shows them."""
+
+
+class PatchkitError(Exception):
+    """Bad input or an unusable environment."""
+
+    exit_status = 2
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+
+class Finding(PatchkitError):
+    """The input was fine and the answer is no: a conflict, a failed check, a refusal to overwrite."""
+
+    exit_status = 1
+
+
+class Conflict(Finding):
+    """A patch has no provable place in a release."""
+
+
+class CheckFailed(Finding):
+    """Patched code does not parse, build, start or behave."""
+
+
+class Unavailable(PatchkitError):
+    """The registry cannot be reached, or lacks the release."""
