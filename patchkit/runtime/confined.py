@@ -1,0 +1,110 @@
+"""The one way to start OMP: in a throwaway home, with an empty environment, and cut off from the network.
+
+This keeps an honest program away from the user's keys and the real services. It is no sandbox for hostile code.
+"""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from patchkit.errors import CheckFailed, PatchkitError
+from patchkit.runtime.bun import QUIET_FLAGS, SCRIPTS, empty_environment, find_bun
+from patchkit.runtime.install import Install
+
+# Tells the stand-in where OMP meant a request to go.
+ORIGINAL_URL_HEADER = "x-original-url"
+
+
+class Confinement(NamedTuple):
+    """A home, and how to start OMP in it. Successive runs see each other's files."""
+
+    command: list[str]
+    environment: dict[str, str]
+    home: Path
+    cwd: Path
+
+    @contextmanager
+    def start(self, args: Sequence[str], **streams: Any) -> Iterator["subprocess.Popen[Any]"]:
+        """Start `omp ARGS`, with `Popen`'s stream options. It and its children end when the block does."""
+        streams.setdefault("stdin", subprocess.DEVNULL)
+        command = [*self.command, *args]
+        with subprocess.Popen(command, cwd=self.cwd, env=self.environment, start_new_session=True, **streams) as omp:
+            try:
+                yield omp
+            finally:
+                if hasattr(os, "killpg"):
+                    with suppress(ProcessLookupError, PermissionError):
+                        os.killpg(omp.pid, signal.SIGKILL)
+                omp.kill()
+
+    def run(self, args: Sequence[str], timeout: float = 60) -> subprocess.CompletedProcess[str]:
+        """Run `omp ARGS` to its end, whatever its exit status."""
+        # Files, not pipes: a helper that outlives OMP would hold a pipe open.
+        with (
+            tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stdout,
+            tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr,
+            self.start(args, stdout=stdout, stderr=stderr) as omp,
+        ):
+            try:
+                status = omp.wait(timeout)
+            except subprocess.TimeoutExpired:
+                raise CheckFailed(f"`omp {' '.join(args)}` did not finish within {timeout:g} s.") from None
+            stdout.seek(0)
+            stderr.seek(0)
+            return subprocess.CompletedProcess(omp.args, status, stdout.read(), stderr.read())
+
+
+@contextmanager
+def confine(
+    install: Install,
+    *,
+    stand_in: str | None = None,
+    variables: Mapping[str, str] | None = None,
+    files: Mapping[str, str | bytes] | None = None,
+) -> Iterator[Confinement]:
+    """Set up a throwaway home, with `files` by their path in it.
+
+    Requests are refused, unless `stand_in` (`http://127.0.0.1:PORT`) is there to take them all.
+    """
+    if stand_in and urlsplit(stand_in).hostname not in ("127.0.0.1", "::1"):
+        raise PatchkitError(f"A stand-in must be on loopback, and {stand_in} is not.")
+    with tempfile.TemporaryDirectory(prefix="patchkit-", ignore_cleanup_errors=True) as folder:
+        home = Path(folder).resolve()
+        # OMP leaves the home folder when started in it, and looks for project files up to a repository's root.
+        cwd = home / "project"
+        (cwd / ".git").mkdir(parents=True)
+        for name, content in (files or {}).items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        preload = (SCRIPTS / "confine.js").as_posix()
+        environment = {
+            **empty_environment(home),
+            "NO_COLOR": "1",
+            **(variables or {}),
+            # For the Bun processes that OMP starts. Bun honours backslashes here, and not quotes.
+            "BUN_OPTIONS": " ".join([*QUIET_FLAGS, "--preload", re.sub(r"""([\s'"\\])""", r"\\\1", preload)]),
+            "PATCHKIT_STAND_IN": (stand_in or "").rstrip("/"),
+        }
+        command = [str(find_bun()), "--preload", preload, str(install.root / install.entry)]
+        yield Confinement(command, environment, home, cwd)
+
+
+def run_omp(
+    install: Install,
+    args: Sequence[str],
+    *,
+    stand_in: str | None = None,
+    variables: Mapping[str, str] | None = None,
+    files: Mapping[str, str | bytes] | None = None,
+    timeout: float = 60,
+) -> subprocess.CompletedProcess[str]:
+    """Run `omp ARGS` once, in a home of its own."""
+    with confine(install, stand_in=stand_in, variables=variables, files=files) as confinement:
+        return confinement.run(args, timeout)
