@@ -1,5 +1,7 @@
 """Errors as data. Only the command line shows them."""
 
+from collections.abc import Iterable
+
 
 class PatchkitError(Exception):
     """Bad input or an unusable environment."""
@@ -28,3 +30,10 @@ class CheckFailed(Finding):
 
 class Unavailable(PatchkitError):
     """The registry cannot be reached, or lacks the release."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(word, list(known), n=1, cutoff=0)
+    return f"the nearest is `{nearest[0]}`" if nearest else "there are none"

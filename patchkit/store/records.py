@@ -1,0 +1,134 @@
+"""What the store holds, and the checksummed files that hold it."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from patchkit.errors import PatchkitError
+from patchkit.hashing import Fingerprint, digest
+from patchkit.manifest.model import Patch
+from patchkit.tree import MAIN
+
+FORMAT = 1
+
+
+class Change(NamedTuple):
+    old: Fingerprint | None
+    new: Fingerprint | None
+
+
+class Choice(NamedTuple):
+    """What the user asked for. It outlives conflicts and upgrades."""
+
+    manifest: str | None  # None is the default manifest.
+    on: list[str]
+    off: list[str]
+    only: list[str] | None  # None follows every enabled patch; an empty list is "reverted".
+
+
+NO_CHOICE = Choice(None, [], [], [])
+
+
+class Applied(NamedTuple):
+    patch: Patch
+    paths: list[str]  # Empty if upstream turned out to have it all.
+    notes: list[str]  # How it was ported.
+    live: bool  # False while the bundle lacks it.
+
+
+class Record(NamedTuple):
+    """An install's state."""
+
+    versions: dict[str, str]  # Of the main package and of each patched sibling.
+    choice: Choice
+    patches: list[Applied]
+    waiting: list[Patch]  # Applied once, and since wiped by a reinstall or an upgrade.
+    sources: dict[str, Change]  # From the published file to ours.
+    bundle: dict[str, Change]
+    unconfirmed: bool  # The "published" files are the ones first found.
+    checks: list[str]  # The checks that these bytes have passed.
+
+    @property
+    def version(self) -> str:
+        return self.versions[MAIN]
+
+    @property
+    def files(self) -> dict[str, Change]:
+        return self.sources | self.bundle
+
+    @property
+    def ids(self) -> list[str]:
+        return [applied.patch.id for applied in self.patches]
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {
+            "choice": self.choice._asdict(),
+            "patches": [applied._asdict() | {"patch": applied.patch.to_json()} for applied in self.patches],
+            "waiting": [patch.to_json() for patch in self.waiting],
+        }
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Record":
+        return cls(**fields)._replace(
+            choice=Choice(**fields["choice"]),
+            patches=[Applied(**entry)._replace(patch=Patch.from_json(entry["patch"])) for entry in fields["patches"]],
+            waiting=[Patch.from_json(entry) for entry in fields["waiting"]],
+            sources=_changes(fields["sources"]),
+            bundle=_changes(fields["bundle"]),
+        )
+
+
+def published_record(version: str, choice: Choice) -> Record:
+    return Record({MAIN: version}, choice, [], [], {}, {}, False, [])
+
+
+class Operation(NamedTuple):
+    number: int
+    time: str
+    command: str
+    root: str
+    on_path: bool  # The install was the `omp` on PATH.
+    before: Record
+    after: Record
+    writes: dict[str, Change]
+    checks: list[str]  # The checks that ran, and passed.
+    rescued: dict[str, str]  # Where each overwritten hand edit was saved.
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"before": self.before.to_json(), "after": self.after.to_json()}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Operation":
+        before, after = Record.from_json(fields["before"]), Record.from_json(fields["after"])
+        return cls(**fields)._replace(before=before, after=after, writes=_changes(fields["writes"]))
+
+
+def _changes(fields: dict[str, list[Fingerprint | None]]) -> dict[str, Change]:
+    return {path: Change(*pair) for path, pair in fields.items()}
+
+
+def seal(content: dict[str, Any]) -> bytes:
+    """Two lines of JSON: the format and a checksum, then the content."""
+    body = json.dumps(content, separators=(",", ":")).encode() + b"\n"
+    return json.dumps({"format": FORMAT, "checksum": digest(body)}).encode() + b"\n" + body
+
+
+def unseal(path: Path) -> dict[str, Any]:
+    first, _, body = path.read_bytes().partition(b"\n")
+    try:
+        header = json.loads(first)
+        if header["format"] > FORMAT:
+            raise PatchkitError(f"{path} was written by a newer patchkit (store format {header['format']}).", "Upgrade.")
+        if header["checksum"] == digest(body):
+            content: dict[str, Any] = json.loads(body)
+            return content
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise damaged(path)
+
+
+def damaged(path: Path, how: str = "damaged") -> PatchkitError:
+    return PatchkitError(
+        f"The state file {path} is {how}, so what was done to this install is not known.",
+        "Restore it from a backup. Or move this install's folder in the store aside, reinstall OMP, and apply again.",
+    )
