@@ -1,0 +1,1 @@
+"""Proves behaviour: holds the real `omp`, run against stand-in services, to a reference written in Python."""

@@ -1,0 +1,92 @@
+"""Puts searches through the real `omp` entry point, and records what came of each."""
+
+import json
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+from urllib.parse import unquote_plus
+
+from click import unstyle
+
+from patchkit.errors import CheckFailed
+from patchkit.oracle import chat
+from patchkit.oracle.home import files_of
+from patchkit.oracle.scenario import Search, Seen, Setup
+from patchkit.oracle.standin import stand_in
+from patchkit.oracle.wire import Request, Response
+from patchkit.runtime.confined import run_omp
+from patchkit.runtime.install import Install
+
+_CONVERSATION = ["-p", "--mode", "json", "--no-session", "--tools", "web_search", "Search."]
+_TIMEOUT = 120
+# When a search engine refuses, OMP turns to a browser, whose requests would not pass through `fetch`.
+_NO_BROWSER = {"PUPPETEER_EXECUTABLE_PATH": "no-browser"}
+
+
+class _Switchboard:
+    """Plays the chat model, and hands every other request to the search that it belongs to."""
+
+    def __init__(self, turns: Sequence[Sequence[Search]]) -> None:
+        self.turns = [{f"call_{t}_{i}": search for i, search in enumerate(turn)} for t, turn in enumerate(turns)]
+        self._coming = iter(self.turns)
+        self._running = self.turns[0]
+        self.traffic: list[Request] = []
+        self.requests: dict[str, list[Request]] = defaultdict(list)
+        self.tool: dict[str, Any] = {}
+        self.outputs: dict[str, str] = {}
+
+    def __call__(self, request: Request) -> Response | None:
+        if tool := chat.offered_tool(request.json):
+            # Each holds the whole history, so keeping their bodies would cost its square.
+            self.traffic.append(request._replace(body=b""))
+            self.tool, self.outputs = tool, chat.tool_outputs(request) | self.outputs
+            self._running = running = next(self._coming, {})
+            return chat.turn(running)
+        self.traffic.append(request)
+        text = unquote_plus(request.url) + json.dumps(request.json, ensure_ascii=False)
+        for call_id, search in self._running.items():
+            holds_query = search.query in text
+            if holds_query or len(self._running) == 1:
+                response = search.serve(request)
+                if holds_query or response:
+                    self.requests[call_id].append(request)
+                return response
+        return None
+
+
+def _run(install: Install, setup: Setup, args: Sequence[str], board: _Switchboard) -> subprocess.CompletedProcess[str]:
+    with stand_in(board) as address:
+        variables = {**_NO_BROWSER, **setup.env}
+        return run_omp(install, args, stand_in=address, variables=variables, files=files_of(setup), timeout=_TIMEOUT)
+
+
+def search_by_command(install: Install, setup: Setup, options: Sequence[str], search: Search) -> Seen:
+    """Run `omp q`."""
+    board = _Switchboard([[search]])
+    done = _run(install, setup, ["q", *options, search.query], board)
+    [call_id] = board.turns[0]
+    return Seen(board.requests[call_id], board.traffic, done.returncode != 0, unstyle(done.stdout + done.stderr))
+
+
+def search_in_conversation(install: Install, setup: Setup, turns: Sequence[Sequence[Search]]) -> list[Seen]:
+    """Hold one conversation. The searches of a turn run at once, so their queries must tell them apart."""
+    board = _Switchboard(turns)
+    done = _run(install, chat.with_chat(setup), _CONVERSATION, board)
+    # OMP joins the call's id and its item's with a bar.
+    ends = {event["toolCallId"].partition("|")[0]: event for event in _tool_ends(done.stdout)}
+    seen = []
+    for call_id in (call_id for turn in board.turns for call_id in turn):
+        if call_id not in ends:
+            said = (done.stderr.strip() or done.stdout.strip())[-600:]
+            raise CheckFailed(f"`omp -p` ended with status {done.returncode} before it had searched: {said}")
+        end = ends[call_id]
+        details = end["result"].get("details") or {}
+        failed = bool(end.get("isError") or details.get("error"))
+        text = board.outputs.get(call_id, "")
+        seen.append(Seen(board.requests[call_id], board.traffic, failed, text, details, board.tool, end["toolCallId"]))
+    return seen
+
+
+def _tool_ends(output: str) -> Iterator[dict[str, Any]]:
+    return (json.loads(line) for line in output.split("\n") if line.startswith('{"type":"tool_execution_end"'))

@@ -1,0 +1,31 @@
+"""The result of one scenario or check command."""
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class Outcome(NamedTuple):
+    suite: str
+    scenario: str
+    passed: bool
+    expected: object
+    actual: object
+
+    def differences(self) -> list[str]:
+        """Say where the actual differs from the expected, in lines for people."""
+        return list(_differences("", self.expected, self.actual))
+
+
+def _differences(place: str, expected: object, actual: object) -> Iterator[str]:
+    if expected == actual:
+        return
+    if isinstance(expected, dict) and isinstance(actual, dict) and expected.keys() == actual.keys():
+        for key in expected:
+            yield from _differences(f"{place}.{key}" if place else key, expected[key], actual[key])
+        return
+    if place:
+        yield f"{place}:"
+    for label, value in (("expected", expected), ("actual  ", actual)):
+        text = json.dumps(value, ensure_ascii=False)
+        yield f"  {label} {text if len(text) <= 1000 else text[:1000] + '... (--json has it all)'}"

@@ -1,0 +1,1 @@
+"""What a patched OMP must do, as pure functions. Written from the contract, never from the patches."""
