@@ -1,0 +1,43 @@
+"""What a patch file says, once its paths are tree paths."""
+
+from typing import NamedTuple
+
+
+class Hunk(NamedTuple):
+    old_start: int  # counted from 0, and only a claim
+    new_start: int
+    heading: str
+    lines: list[str]  # each behind its " ", "-" or "+"
+
+    @property
+    def old(self) -> list[str]:
+        return [line[1:] for line in self.lines if line[0] != "+"]
+
+    @property
+    def new(self) -> list[str]:
+        return [line[1:] for line in self.lines if line[0] != "-"]
+
+    def reversed(self) -> "Hunk":
+        opposite = {" ": " ", "-": "+", "+": "-"}
+        return Hunk(self.new_start, self.old_start, self.heading, [opposite[line[0]] + line[1:] for line in self.lines])
+
+
+class FileDiff(NamedTuple):
+    old_path: str | None  # None: the file is new
+    new_path: str | None  # None: the file is deleted
+    hunks: list[Hunk]
+    executable: bool | None = None  # None: the mode stays
+    is_copy: bool = False
+    old_blob: str = ""  # from the `index` line; may be abbreviated
+    new_blob: str = ""
+
+
+class Diff(NamedTuple):
+    commits: list[list[FileDiff]]  # one for a plain diff, one for each mail of a series
+    skipped: list[str]  # files of upstream's monorepo that no package publishes
+
+    @property
+    def paths(self) -> list[str]:
+        """Every path that the diff reads or writes."""
+        sides = (path for commit in self.commits for file in commit for path in (file.old_path, file.new_path))
+        return list(dict.fromkeys(path for path in sides if path is not None))

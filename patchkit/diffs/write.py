@@ -1,0 +1,100 @@
+"""Write changes as a diff in git's format."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from patchkit.diffs.align import edits_between
+from patchkit.diffs.lines import Edit, blob_id, join_lines, split_lines
+from patchkit.diffs.names import quote
+from patchkit.diffs.search import Finder
+from patchkit.tree import Changes, File, Tree
+
+# Context grows through these sizes until a hunk matches in one place only.
+_CONTEXTS = (3, 5, 8, 12, 20, 32)
+_HEADING_WIDTH = 80
+_BLOB_ID_WIDTH = 12
+
+
+def write_diff(before: Tree, changes: Changes) -> bytes:
+    out: list[str] = []
+    # Deletions go first: a folder may take the place of a file.
+    for path in sorted(changes, key=lambda path: (changes[path] is not None, path)):
+        if (old := before.get(path)) != changes[path]:
+            out += _file_lines(path, old, changes[path])
+    return join_lines(out)
+
+
+def _mode(file: File) -> str:
+    return "100755" if file.executable else "100644"
+
+
+def _file_lines(path: str, old: File | None, new: File | None) -> Iterator[str]:
+    old_name, new_name = quote(f"a/{path}"), quote(f"b/{path}")
+    yield f"diff --git {old_name} {new_name}\n"
+    same_mode = ""
+    if old and new and old.executable == new.executable:
+        same_mode = f" {_mode(old)}"
+    elif old and new:
+        yield f"old mode {_mode(old)}\nnew mode {_mode(new)}\n"
+        if old.data == new.data:
+            return
+    elif file := old or new:
+        yield f"{'deleted' if old else 'new'} file mode {_mode(file)}\n"
+    old_id, new_id = (blob_id(side.data)[:_BLOB_ID_WIDTH] if side else "0" * _BLOB_ID_WIDTH for side in (old, new))
+    yield f"index {old_id}..{new_id}{same_mode}\n"
+    old_lines, new_lines = (split_lines(side.data) if side else [] for side in (old, new))
+    if old_lines != new_lines:
+        end = "\t\n" if " " in path else "\n"  # so that GNU patch knows where the name ends
+        yield f"--- {old_name}{end}" if old else "--- /dev/null\n"
+        yield f"+++ {new_name}{end}" if new else "+++ /dev/null\n"
+        yield from _hunk_lines(Finder(old_lines), edits_between(old_lines, new_lines))
+
+
+def _hunk_lines(old: Finder, edits: list[Edit]) -> Iterator[str]:
+    shift = 0
+    for start, end, group in _hunks(old, edits):
+        growth = sum(len(edit.lines) - (edit.end - edit.start) for edit in group)
+        heading = old.heading(start)[:_HEADING_WIDTH]
+        yield (
+            f"@@ -{_range(start, end - start)} +{_range(start + shift, end - start + growth)} @@ {heading}".rstrip()
+            + "\n"
+        )
+        yield from (
+            line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+            for line in tagged_lines(old.lines, group, start, end)
+        )
+        shift += growth
+
+
+def tagged_lines(old: list[str], edits: list[Edit], start: int, end: int) -> Iterator[str]:
+    """Yield the body of the hunk that shows some edits within a range of lines."""
+    for edit in edits:
+        yield from (f" {line}" for line in old[start : edit.start])
+        yield from (f"-{line}" for line in old[edit.start : edit.end])
+        yield from (f"+{line}" for line in edit.lines)
+        start = edit.end
+    yield from (f" {line}" for line in old[start:end])
+
+
+def _range(start: int, size: int) -> str:
+    return f"{start + 1}" if size == 1 else f"{start + bool(size)},{size}"
+
+
+def _hunks(old: Finder, edits: list[Edit]) -> list[tuple[int, int, list[Edit]]]:
+    hunks: list[tuple[int, int, list[Edit]]] = []
+    for edit in edits:
+        start, end = _telling_range(old, edit)
+        group = [edit]
+        while hunks and start <= hunks[-1][1]:
+            earlier_start, earlier_end, earlier = hunks.pop()
+            earlier += group
+            start, end, group = min(start, earlier_start), max(end, earlier_end), earlier
+        hunks.append((start, end, group))
+    return hunks
+
+
+def _telling_range(old: Finder, edit: Edit) -> tuple[int, int]:
+    """Return an edit's lines with the least context that makes them unique. Failing that, the `index` line must do."""
+    ranges = [(max(edit.start - context, 0), min(edit.end + context, len(old.lines))) for context in _CONTEXTS]
+    unique = (span for span in ranges if len(list(islice(old.find(old.lines[span[0] : span[1]]), 2))) < 2)
+    return next(unique, ranges[0])
