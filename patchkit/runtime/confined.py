@@ -87,6 +87,8 @@ def confine(
         environment = {
             **empty_environment(home),
             "NO_COLOR": "1",
+            # Some search providers fall back on a browser, which no preload reaches.
+            "PUPPETEER_EXECUTABLE_PATH": str(home / "no-browser"),
             **(variables or {}),
             # For the Bun processes that OMP starts. Bun honours backslashes here, and not quotes.
             "BUN_OPTIONS": " ".join([*QUIET_FLAGS, "--preload", re.sub(r"""([\s'"\\])""", r"\\\1", preload)]),

@@ -1,0 +1,68 @@
+// Builds the bundle of an installed OMP into a scratch folder, as the release's recipe says.
+import path from "node:path";
+import { followRecipe, refusals, refuse } from "./recipe.js";
+import { problemsOf } from "./report.js";
+
+const { root, version, packageDir, outDir, payloads } = await Bun.stdin.json();
+let problems = [];
+
+/** From 16.0.6 to 17.2.6, a tool's parameters must reach the model in the order written. ArkType would sort them. */
+function keepPropertyOrder(source) {
+	const unsorted = '["predicate", "required", "optional"]';
+	for (const [sorted, kept] of [
+		['if (kind === "predicate")', `if (${unsorted}.includes(kind))`],
+		['l.kind === "predicate" && r.kind === "predicate"', `l.kind === r.kind && ${unsorted}.includes(l.kind)`],
+	]) {
+		source = source.includes(sorted) ? source.replace(sorted, kept) : refuse("upstream patches this @ark/schema");
+	}
+	return source;
+}
+
+/** Supplies what upstream's monorepo has and an install lacks. */
+const monorepo = {
+	name: "patchkit",
+	setup(build) {
+		for (const [filter, contents] of [
+			[/[\\/]embedded-client\.generated\.txt$/, payloads.dashboard],
+			[/[\\/]docs-index\.generated\.txt$/, payloads.docs],
+		]) {
+			if (contents) build.onLoad({ filter }, () => ({ contents, loader: "text" }));
+		}
+		// Upstream has patched two bundled dependencies in its monorepo, and ships neither patch.
+		build.onLoad({ filter: /[\\/]@ark[\\/]schema[\\/]out[\\/]constraint\.js$/ }, async ({ path: file }) => ({
+			contents: keepPropertyOrder(await Bun.file(file).text()),
+		}));
+		if (Bun.semver.satisfies(version, ">=15.12.4 <16.0.8")) {
+			build.onResolve({ filter: /^beautiful-mermaid$/ }, () => refuse("upstream bundles a patched beautiful-mermaid"));
+		}
+		// Some releases import chalk without depending on it. Their own port of it serves.
+		if (!require(path.join(root, "package.json")).dependencies?.chalk) {
+			build.onResolve({ filter: /^chalk$/ }, ({ importer }) =>
+				importer.startsWith(path.join(root, "src"))
+					? { path: Bun.resolveSync("@oh-my-pi/pi-utils/chalk", root) }
+					: undefined,
+			);
+		}
+	},
+};
+
+async function build(options) {
+	const result = await Bun.build({
+		...options,
+		entrypoints: options.entrypoints.map(entry => path.join(root, entry)),
+		plugins: [monorepo, ...(options.plugins ?? [])],
+		throw: false,
+	});
+	if (result.success) return result;
+	problems = result.logs.filter(log => log.level === "error").flatMap(log => problemsOf(log));
+	throw new Error("The sources do not build.");
+}
+
+try {
+	for (const [name, content] of await followRecipe(packageDir, payloads.docs, build)) {
+		await Bun.write(path.join(outDir, name), await content.arrayBuffer());
+	}
+} catch (error) {
+	if (!problems.length) refusals.push(`it fails: ${error.message}`);
+}
+console.log(JSON.stringify({ refusal: refusals[0] ?? null, problems }));
