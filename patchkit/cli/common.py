@@ -3,9 +3,12 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from patchkit.workspace import Workspace
 
 CommandT = TypeVar("CommandT", bound=click.Command)
 
@@ -59,3 +62,11 @@ def finish(options: Options, result: Mapping[str, object], lines: Iterable[str],
     elif text := "\n".join(lines):
         click.echo(text)
     raise click.exceptions.Exit(0 if ok else 1)
+
+
+def open_workspace(options: Options, follow: bool = False) -> "Workspace":
+    """`follow` lets a private install catch up with its original first."""
+    from patchkit.runtime.locate import find_install
+    from patchkit.workspace import Workspace
+
+    return Workspace(find_install(options.root, follow=follow), options.manifest, on_path=options.root is None)

@@ -118,7 +118,9 @@ def unseal(path: Path) -> dict[str, Any]:
     try:
         header = json.loads(first)
         if header["format"] > FORMAT:
-            raise PatchkitError(f"{path} was written by a newer patchkit (store format {header['format']}).", "Upgrade.")
+            raise PatchkitError(
+                f"{path} was written by a newer patchkit (store format {header['format']}).", "Upgrade."
+            )
         if header["checksum"] == digest(body):
             content: dict[str, Any] = json.loads(body)
             return content

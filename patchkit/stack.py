@@ -1,0 +1,204 @@
+"""The published release plus patches, in order, in memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from patchkit.catalog import Catalog
+from patchkit.diffs.model import Diff
+from patchkit.diffs.parse import parse_diff
+from patchkit.diffs.place import apply_diff, is_present
+from patchkit.errors import Conflict, PatchkitError, Unavailable
+from patchkit.manifest.model import Patch, Recipe
+from patchkit.runtime.published import Published, release_tree
+from patchkit.tree import Changes, File, Overlay, Tree, split_path
+
+
+class Placed(NamedTuple):
+    patch: Patch
+    changes: Changes  # Empty if the release has it all already.
+    notes: list[str]
+
+
+class Library:
+    """What all the stacks of one command share: contents, parsed diffs, and other releases."""
+
+    def __init__(self, catalog: Catalog, guard: Callable[[str], None] = lambda path: None) -> None:
+        self.catalog = catalog
+        self.guard = guard  # Refuses a path that must not be written.
+        self._diffs: dict[str, Diff] = {}
+        self._releases: dict[str, Published | None] = {}
+
+    def diff(self, patch: Patch, tree: Tree) -> Diff | None:
+        if not patch.recipe or not (content := patch.recipe.diff):
+            return None
+        if content not in self._diffs:
+            try:
+                self._diffs[content] = diff = parse_diff(self.catalog.read(content), tree)
+                for path in diff.paths:
+                    self.guard(path)
+            except PatchkitError as error:
+                raise type(error)(f"{patch.id}: {error.message}", error.hint) from None
+        return self._diffs[content]
+
+    def new_files(self, recipe: Recipe) -> Changes:
+        return {path: File(self.catalog.read(content)) for path, content in recipe.files.items()}
+
+    def release(self, version: str) -> Published | None:
+        if version not in self._releases:
+            self._releases[version] = None
+            with suppress(Unavailable):
+                self._releases[version] = release_tree(version)
+        return self._releases[version]
+
+
+class Stack:
+    def __init__(self, library: Library, published: Published, version: str) -> None:
+        self.library = library
+        self.published = published
+        self.version = version
+        self.tree = Overlay(published, {})
+        self.placed: dict[str, Placed] = {}
+        self._replays: dict[str, list[_Replay]] = {}
+
+    def add(self, patch: Patch) -> Placed:
+        """Place a patch on top. After a Conflict the stack is as it was."""
+        placed = self.place(patch)
+        self.tree.changes.update(placed.changes)
+        self.placed[patch.id] = placed
+        return placed
+
+    def add_fitting(self, patches: Sequence[Patch]) -> dict[str, str]:
+        """Place each patch that fits, with all that it requires. Return why the others do not."""
+        conflicts: dict[str, str] = {}
+        for patch in patches:
+            try:
+                if lacking := [name for name in patch.requires if name in conflicts]:
+                    raise Conflict(f"it requires {lacking[0]}, which does not fit")
+                self.add(patch)
+            except Conflict as conflict:
+                conflicts[patch.id] = conflict.message
+        return conflicts
+
+    def place(self, patch: Patch) -> Placed:
+        if patch.upstream:
+            return Placed(patch, {}, [])
+        if not (recipe := patch.recipe):
+            raise Conflict(f"it has no variant for OMP {self.version}")
+        origin, changes, notes = self.fit(patch)
+        moved: dict[str, set[str]] = {}
+        if origin is not self.tree:
+            changes, notes, moved = self._port(changes, origin, notes, recipe)
+        changes = {path: file for path, file in changes.items() if file != self.tree.get(path)}
+        for path in changes:
+            self.library.guard(path)
+            if self.published.pack(package := split_path(path)[0]) is None:
+                raise Conflict(f"it changes {path}, and this OMP has no package {package}")
+        self._check_anchors(recipe, changes, moved)
+        return Placed(patch, changes, notes)
+
+    def _port(
+        self, changes: Changes, origin: Tree, notes: list[str], recipe: Recipe
+    ) -> tuple[Changes, list[str], dict[str, set[str]]]:
+        # On another release even an unchanged file needs porting: what the patch imports may have moved.
+        same_release = getattr(origin, "below", origin) is self.published
+        if same_release and all(origin.get(path) == self.tree.get(path) for path in changes):
+            return changes, notes, {}
+        from patchkit.diffs.port import port_changes
+
+        ported = port_changes(changes, origin, self.tree)
+        heading = [] if same_release else [f"ported from {recipe.base}"]
+        return ported.changes, [*notes, *heading, *ported.notes], ported.moved
+
+    def fit(self, patch: Patch) -> tuple[Tree, Changes, list[str]]:
+        """Find the tree that a patch was made on. Return it, with the patch's changes to it and any notes."""
+        assert patch.recipe
+        diff = self.library.diff(patch, self.tree)
+        notes = [f"left out {path}, which is not published" for path in diff.skipped] if diff else []
+        if diff and not all(self.published.confirmed(split_path(path)[0]) for path in diff.paths):
+            self._refuse_if_hand_patched(diff)
+        base = patch.recipe.base or self.version
+        conflict = None
+        if base != self.version and not patch.vouched:
+            if (release := self.library.release(base)) is not None:
+                for origin in self._origins(patch, release, base):
+                    with suppress(Conflict):
+                        return origin, self._changes(patch.recipe, diff, origin, origin is release), notes
+            why = "cannot be had" if release is None else "is not what the diff was made on"
+            notes.append(f"placed by content alone: its base, {base}, {why}")
+        if diff and patch.recipe.base != self.version and not patch.vouched and is_present(diff, self.published):
+            return self.tree, self.library.new_files(patch.recipe), notes
+        for origin in self._origins(patch, self.published, self.version):
+            try:
+                is_base = origin is self.published and patch.recipe.base == self.version
+                return origin, self._changes(patch.recipe, diff, origin, is_base), notes
+            except Conflict as error:
+                conflict = error if origin is self.tree or not conflict else conflict
+        assert conflict
+        raise conflict
+
+    def _refuse_if_hand_patched(self, diff: Diff) -> None:
+        if is_present(diff, self.published):
+            raise Conflict("its changes are there already, and without the published files it is not known by whom")
+
+    def _origins(self, patch: Patch, release: Published, version: str) -> Iterator[Tree]:
+        """Yield what a patch may have been made on: the release alone, or with patches that come before it."""
+        here = release is self.published
+        if here and patch.vouched:
+            yield self.tree
+        yield release
+        if here:
+            yield self.tree
+        listed = {other.id: other for other in self.library.catalog.listed(version)}
+        known = {name: placed.patch for name, placed in self.placed.items()} | listed
+        earlier = list(listed)[: list(listed).index(patch.id)] if patch.id in listed else []
+        required = set(patch.requires)
+        for name in reversed(earlier):
+            required.update(listed[name].requires if name in required else ())
+        for names in ([name for name in known if name in required], list(self.placed), earlier):
+            if names and (origin := self._replayed([known[name] for name in names], release, version)) is not None:
+                yield origin
+
+    def _replayed(self, patches: list[Patch], release: Published, version: str) -> Tree | None:
+        """A series asks for one more patch each time, so a replay that is a prefix is extended, not made again."""
+        replays = self._replays.setdefault(version, [])
+        replay = next((replay for replay in replays if replay.tried == patches[: len(replay.tried)]), None)
+        if not replay:
+            replays.append(replay := _Replay(self.library, release, version))
+        replay.add_fitting(patches[len(replay.tried) :])
+        replay.tried = patches
+        return replay.tree
+
+    def _changes(self, recipe: Recipe, diff: Diff | None, origin: Tree, is_base: bool) -> Changes:
+        added = self.library.new_files(recipe)
+        for path, file in added.items():
+            if origin.get(path, file) != file:
+                raise Conflict(f"it adds {path}, which exists already")
+        return added | (apply_diff(diff, Overlay(origin, added), is_base=is_base) if diff else {})
+
+    def _check_anchors(self, recipe: Recipe, changes: Changes, moved: dict[str, set[str]]) -> None:
+        result = Overlay(self.tree, changes)
+        for path, anchors in recipe.anchors.items():
+            homes = sorted(moved.get(path) or {path})
+            # Where upstream has made the whole change, what stood before it is gone by rights.
+            for text in anchors.get("before", []) if changes else []:
+                if (count := _count(text, self.tree, homes)) != 1:
+                    raise Conflict(f"the anchor {text!r} must stand once in {' or '.join(homes)}, not {count} times")
+            for text in anchors.get("after", []):
+                if not _count(text, result, homes):
+                    raise Conflict(f"the anchor {text!r} would be missing from {' and '.join(homes)}")
+
+
+class _Replay(Stack):
+    """Patches laid on a release only to find what a later one was made on."""
+
+    def __init__(self, library: Library, published: Published, version: str) -> None:
+        super().__init__(library, published, version)
+        self.tried: list[Patch] = []
+
+    def _replayed(self, patches: list[Patch], release: Published, version: str) -> None:
+        """Replays within replays would multiply without bound."""
+
+
+def _count(text: str, tree: Tree, paths: list[str]) -> int:
+    return sum(tree[path].data.replace(b"\r\n", b"\n").count(text.encode()) for path in paths if path in tree)

@@ -1,0 +1,24 @@
+"""Keeps every test away from the real home folder and the real `omp`."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.releases import CACHE
+
+pytest_plugins = ["tests.support.releases", "tests.support.toy"]
+
+
+@pytest.fixture(autouse=True)
+def home(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory, monkeypatch) -> Path:
+    folder = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(("XDG_", "PI_", "OMP_", "BUN_INSTALL")) or name.endswith("_API_KEY"):
+            monkeypatch.delenv(name)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(folder))
+    if request.node.get_closest_marker("real"):
+        # Published files never change, so the tests on real releases fetch them once between them.
+        monkeypatch.setenv("XDG_CACHE_HOME", str(CACHE / "xdg"))
+    return folder
