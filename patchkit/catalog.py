@@ -11,10 +11,10 @@ from patchkit.manifest.model import Manifest, Patch
 
 
 class Catalog:
-    def __init__(self, path: Path | None, stored: Callable[[str], bytes] | None = None) -> None:
+    def __init__(self, path: Path | None) -> None:
         self.path = path
         self.contents: dict[str, bytes] = {}
-        self._stored = stored
+        self.stored: Callable[[str], bytes] | None = None  # Reads the contents of patches that only a store knows.
         self._manifests: dict[str, Manifest] = {}
         self._broken: set[str] = set()
 
@@ -38,4 +38,4 @@ class Catalog:
         return content
 
     def read(self, content: str) -> bytes:
-        return self._stored(content) if self._stored and content not in self.contents else self.contents[content]
+        return self.stored(content) if self.stored and content not in self.contents else self.contents[content]

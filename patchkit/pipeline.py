@@ -24,6 +24,7 @@ class Target(NamedTuple):
     # Every patch that could be asked for, and the reasons of any that is wanted and cannot be.
     known: list[Patch]
     blocked: Mapping[str, str] = {}
+    untried: bool = False  # The code is new although it is on disk already, as in a capture.
 
 
 class Result(NamedTuple):
@@ -38,24 +39,32 @@ class Result(NamedTuple):
 
 def apply(workspace: Workspace, ids: Sequence[str] = (), flags: Flags = Flags()) -> Result:
     """Bring in every enabled patch, or add the named ones to those applied."""
-    manifest = str(workspace.manifest.path) if workspace.catalog.path else None
 
     def target() -> Target:
         before = observe(workspace, tuple(ids))
+        if ids:
+            return adding(workspace, before, ids)
         known = choices.known_patches(workspace.manifest.patches, before)
-        choices.require_known(ids, [patch.id for patch in known])
-        choice = before.choice._replace(manifest=manifest)
-        if not ids:
-            return _whole_choice(before, known, choice._replace(only=None))
-        added = choices.with_required(ids, known)
-        # What is applied stays chosen too, by hand or not.
-        only = None if choice.only is None else sorted({*choice.only, *before.ids})
-        choice = choices.switching_on(choice._replace(only=only), added)
-        standing = {applied.patch.id: applied.patch for applied in before.patches}
-        patches = [p if p.id in added else standing[p.id] for p in known if p.id in added or p.id in standing]
-        return Target(before, patches, choice, True, known)
+        return _whole_choice(before, known, _from_this_manifest(workspace, before)._replace(only=None))
 
     return run(workspace, " ".join(["apply", *ids]), target, flags)
+
+
+def _from_this_manifest(workspace: Workspace, before: Record) -> Choice:
+    return before.choice._replace(manifest=str(workspace.manifest.path) if workspace.catalog.path else None)
+
+
+def adding(workspace: Workspace, before: Record, ids: Sequence[str]) -> Target:
+    """The patches that are applied, as they were applied, and the named ones as the manifest has them."""
+    known = choices.known_patches(workspace.manifest.patches, before)
+    choices.require_known(ids, [patch.id for patch in known])
+    standing = {applied.patch.id: applied.patch for applied in before.patches}
+    added = {name for name in choices.with_required(ids, known) if name in ids or name not in standing}
+    choice = _from_this_manifest(workspace, before)
+    if choice.only is not None:  # What was applied by hand is chosen too from now on.
+        choice = choice._replace(only=sorted({*choice.only, *standing}))
+    patches = [p if p.id in added else standing[p.id] for p in known if p.id in added or p.id in standing]
+    return Target(before, patches, choices.switching_on(choice, added), True, known)
 
 
 def reapply(workspace: Workspace, flags: Flags = Flags(keep_going=True)) -> Result:
@@ -137,7 +146,8 @@ def _plan(workspace: Workspace, target: Target, flags: Flags) -> Plan:
     if (conflicts := {**target.blocked, **plan.conflicts}) and not flags.keep_going:
         raise _conflict(workspace, conflicts)
     after = plan.after._replace(waiting=_waiting(workspace, target, plan.after.ids))
-    return plan._replace(after=after, conflicts=conflicts)
+    check = plan.check or (target.untried and flags.verify and not after.checks)
+    return plan._replace(after=after, conflicts=conflicts, check=check)
 
 
 def _plan_published(workspace: Workspace, target: Target, flags: Flags) -> Plan:

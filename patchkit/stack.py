@@ -182,10 +182,10 @@ class Stack:
             homes = sorted(moved.get(path) or {path})
             # Where upstream has made the whole change, what stood before it is gone by rights.
             for text in anchors.get("before", []) if changes else []:
-                if (count := _count(text, self.tree, homes)) != 1:
+                if (count := anchor_count(text, self.tree, homes)) != 1:
                     raise Conflict(f"the anchor {text!r} must stand once in {' or '.join(homes)}, not {count} times")
             for text in anchors.get("after", []):
-                if not _count(text, result, homes):
+                if not anchor_count(text, result, homes):
                     raise Conflict(f"the anchor {text!r} would be missing from {' and '.join(homes)}")
 
 
@@ -200,5 +200,5 @@ class _Replay(Stack):
         """Replays within replays would multiply without bound."""
 
 
-def _count(text: str, tree: Tree, paths: list[str]) -> int:
+def anchor_count(text: str, tree: Tree, paths: list[str]) -> int:
     return sum(tree[path].data.replace(b"\r\n", b"\n").count(text.encode()) for path in paths if path in tree)

@@ -11,6 +11,7 @@ from patchkit.hashing import content_of, fingerprint
 from patchkit.plan import Flags, Plan, require_force, writes_towards
 from patchkit.store.journal import Journal, settle
 from patchkit.store.records import Change, Operation, Record
+from patchkit.store.rescue import rescue
 from patchkit.workspace import Workspace
 
 
@@ -69,7 +70,7 @@ class _Transaction:
         self._sources |= {str(content_of(change.new)): path for path, change in writes.items()}
         for path in edits:
             if path in writes and writes[path].old:
-                self.rescued[path] = str(store.rescue(path, self._on_disk(path)))
+                self.rescued[path] = str(rescue(store.state, path, self._on_disk(path), store.scratch))
         replaced = {str(content_of(change.old)): path for path, change in writes.items() if change.old}
         store.keep((content, self._on_disk(path)) for content, path in replaced.items() if not store.has(content))
         self.journal.write(writes, self._read)

@@ -86,7 +86,11 @@ class Workspace:
 
     def use_manifest(self, path: Path | None) -> None:
         """Switch to another manifest, or read the same one again."""
-        self.catalog = Catalog(path, self.store.read)
+        self.use_catalog(Catalog(path))
+
+    def use_catalog(self, catalog: Catalog) -> None:
+        catalog.stored = self.store.read
+        self.catalog = catalog
         self.__dict__.pop("library", None)
 
     @cached_property

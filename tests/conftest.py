@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.releases import CACHE
-
 pytest_plugins = ["tests.support.releases", "tests.support.toy"]
 
 
@@ -19,6 +17,8 @@ def home(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactor
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(folder))
     if request.node.get_closest_marker("real"):
+        from tests.support.releases import CACHE
+
         # Published files never change, so the tests on real releases fetch them once between them.
         monkeypatch.setenv("XDG_CACHE_HOME", str(CACHE / "xdg"))
     return folder

@@ -78,19 +78,22 @@ class Validator:
     def _mapping(self, node: yaml.MappingNode, schema: Schema, name: str) -> Entry:
         entry = Entry()
         entry.where, entry.typed = self._where(node), set()
+        seen = set()
         known = schema.get("properties", {})
         for key_node, value_node in node.value:
             key = self._value(key_node, schema.get("propertyNames", {"type": "string"}), "a key")
             if key is None:
                 continue
-            if key in entry.typed:
+            if key in seen:
                 self.problems.append(f"{self._where(key_node)}: the key `{key}` is repeated")
             elif not (inner := known.get(key, schema["additionalProperties"])):
                 self.problems.append(f"{self._where(key_node)}: unknown key `{key}`; {did_you_mean(key, known)}")
             elif value_node.value == "" and value_node.tag.endswith(":null"):
+                seen.add(key)
                 continue  # A key with nothing after it is as good as absent.
             elif (value := self._value(value_node, inner, f"`{key}`")) is not None:
                 entry[key] = value
+            seen.add(key)
             entry.typed.add(key)
         missing = [key for key in schema.get("required", []) if key not in entry.typed]
         self.problems += [f"{entry.where}: {name} needs `{key}`" for key in missing]

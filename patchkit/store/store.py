@@ -1,7 +1,6 @@
 """One install's folder in the store."""
 
 import os
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from patchkit.store.records import Operation, damaged, seal, unseal
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.state = folder.parents[1]
         self.head_file = folder / "state.jsonl"
         self.journal_file = folder / "journal.jsonl"
         self.log_folder = folder / "log"
@@ -117,10 +117,3 @@ class Store:
             for draft in drafts:
                 draft.replace(self.objects_folder / draft.name)
             sync([self.objects_folder])
-
-    def rescue(self, path: str, data: bytes) -> Path:
-        """Save a user's edit as a plain file, outside the install's folder, where nothing ever removes it."""
-        copy = self.folder.parents[1] / "rescued" / f"{time.strftime('%Y-%m-%d')}-{digest(data)[:8]}" / path
-        replace_file(copy, data, self.scratch)
-        sync(copy.parents[1 : path.count("/") + 3])
-        return copy

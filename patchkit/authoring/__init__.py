@@ -1,0 +1,1 @@
+"""Making patches: from live edits, from existing diffs, and from older variants."""

@@ -1,0 +1,48 @@
+"""A release as the user names one: a version, a tarball or a folder."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import takewhile
+from pathlib import Path
+
+from patchkit.errors import PatchkitError
+from patchkit.runtime.disk import DiskTree
+from patchkit.runtime.install import Install
+from patchkit.runtime.packs import tarball_files, write_pack
+from patchkit.runtime.published import Published, release_folder, release_tree, tree_around
+from patchkit.tree import MAIN, Tree, split_path
+
+
+@contextmanager
+def open_release(name: str) -> Iterator[Tree]:
+    if os.path.isdir(name):
+        try:
+            tree = DiskTree.of_install(Install(Path(name)))
+        except PatchkitError:  # Any folder of sources will do; it only has no siblings.
+            tree = DiskTree(lambda: {MAIN: Path(name)})
+        yield tree
+    elif os.path.isfile(name):
+        import tempfile
+
+        with tempfile.TemporaryDirectory(prefix="patchkit-") as scratch:
+            yield tree_around(write_pack(Path(scratch, "release.pack"), tarball_files(Path(name))))
+    elif name[:1].isdigit() and "/" not in name:
+        yield release_tree(name)
+    else:
+        raise PatchkitError(f"{name} is no version, tarball or folder.")
+
+
+def open_published(name: str) -> tuple[Published, str]:
+    """Return a release with its version, which a variant needs as its base."""
+    if not os.path.exists(name):
+        return release_tree(name), name
+    with open_release(name) as tree:
+        try:
+            version = str(json.loads(tree["package.json"].data)["version"])
+        except (KeyError, ValueError, TypeError):
+            raise PatchkitError(f"{name} has no package.json that names a version.") from None
+        # Kept like an install's first-found files, since the new variant will have to be ported from it in turn.
+        files = ((path, tree[path]) for path in takewhile(lambda path: split_path(path)[0] == MAIN, tree))
+        return tree_around(write_pack(release_folder(version) / f"{MAIN}.named.found", files)), version

@@ -1,0 +1,14 @@
+"""Copies of the user's own work that patchkit was about to overwrite. Nothing ever removes them."""
+
+import time
+from pathlib import Path
+
+from patchkit.durable import replace_file, sync
+from patchkit.hashing import digest
+
+
+def rescue(state: Path, path: str, data: bytes, scratch: Path | None = None) -> Path:
+    copy = state / "rescued" / f"{time.strftime('%Y-%m-%d')}-{digest(data)[:8]}" / path
+    replace_file(copy, data, scratch)
+    sync(copy.parents[1 : path.count("/") + 3])
+    return copy
