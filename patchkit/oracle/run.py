@@ -23,13 +23,15 @@ _CALLS_PER_CONVERSATION = 256
 _MOST_PROCESSES = 4
 
 
-def scenarios_of(suite: str, version: str) -> list[Scenario]:
-    return list(importlib.import_module(f"patchkit.oracle.{SUITES[suite]}").scenarios(version))
+def cases_of(suites: Sequence[str], version: str) -> list[tuple[str, Scenario]]:
+    """Return the scenarios of some suites, each with its suite's name."""
+    modules = {suite: importlib.import_module(f"patchkit.oracle.{SUITES[suite]}") for suite in suites}
+    return [(suite, scenario) for suite, module in modules.items() for scenario in module.scenarios(version)]
 
 
 def check_behaviour(install: Install, suites: Sequence[str], quick: bool = False) -> list[Outcome]:
     """Hold `omp` to the named suites, or to the few scenarios of each that show whether its patch is live."""
-    cases = [(suite, scenario) for suite in dict.fromkeys(suites) for scenario in scenarios_of(suite, install.version)]
+    cases = cases_of(suites, install.version)
     return run_scenarios(install, [(suite, scenario) for suite, scenario in cases if scenario.quick or not quick])
 
 

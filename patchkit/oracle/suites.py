@@ -5,4 +5,7 @@ SUITES = {
     "codex-byok": "scenarios.byok",
     "codex-layered-sources": "scenarios.sources",
     "cli-search-preference": "scenarios.preference",
+    "search-guardrails": "optin.guardrails",
+    "search-provider-options": "optin.provider_options",
+    "dashscope-search": "optin.dashscope",
 }

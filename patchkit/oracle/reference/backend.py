@@ -1,0 +1,138 @@
+"""Which backend the `codex` provider uses, and what it sends there."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from patchkit.oracle.reference.releases import Release
+from patchkit.oracle.reference.values import as_object, as_objects, as_text, setting
+
+OFFICIAL = "openai-codex"
+OFFICIAL_URL = "https://chatgpt.com/backend-api/codex/responses"
+MODEL_VARIABLE = "PI_CODEX_WEB_SEARCH_MODEL"
+RESPONSES_APIS = ("openai-responses", "openai-codex-responses")
+_THINKING_LEVELS = ("inherit", "off", "minimal", "low", "medium", "high", "xhigh")
+
+
+class Entry(NamedTuple):
+    """A model in models.yml, with what it inherits from its provider."""
+
+    provider: str
+    id: str
+    api: str
+    base_url: str
+    api_key: str
+    headers: Mapping[str, str]
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}/{self.id}"
+
+    @property
+    def flaw(self) -> str | None:
+        """Why it is no candidate, if it is none."""
+        if self.provider == OFFICIAL:
+            return f"OMP itself handles the provider {OFFICIAL}"
+        if self.api not in RESPONSES_APIS:
+            return f"its api is {self.api}, not {' or '.join(RESPONSES_APIS)}"
+        return None if self.api_key else "it has no apiKey"
+
+    @property
+    def url(self) -> str:
+        base = self.base_url.rstrip("/")
+        if base.endswith("/responses"):
+            return base
+        return base + ("/responses" if base.endswith("/v1") else "/v1/responses")
+
+
+def entries_of(models: object) -> list[Entry]:
+    """Return every model of a parsed models.yml, in file order."""
+    entries: list[Entry] = []
+    if objection_to(models):
+        return entries
+    for name, content in as_object(setting(models, "providers")).items():
+        provider = as_object(content)
+        for model in as_objects(provider.get("models")):
+            api, base_url, key = (as_text(model.get(f) or provider.get(f)) for f in ("api", "baseUrl", "apiKey"))
+            override = as_object(provider.get("modelOverrides")).get(model["id"])
+            layers = (as_object(setting(layer, "headers")) for layer in (provider, model, override))
+            headers = {str(header): as_text(value) for layer in layers for header, value in layer.items()}
+            entries.append(Entry(str(name), model["id"], api, base_url, key, headers))
+    return entries
+
+
+def objection_to(models: object) -> str | None:
+    """Return why OMP discards a whole models.yml, as far as the fields that a search uses go."""
+    for name, provider in as_object(setting(models, "providers")).items():
+        if not isinstance(provider, Mapping) or not isinstance(provider.get("models", []), list):
+            return f"the provider {name} must be a mapping, with its models in a list"
+        for model in provider.get("models", []):
+            if not as_text(setting(model, "id")):
+                return f"a model of {name} has no id, or one that is not text"
+            if not as_text(provider.get("baseUrl")):
+                return f"the provider {name} has models and no baseUrl"
+            if not as_text(provider.get("apiKey")) and provider.get("auth") not in ("none", "oauth"):
+                return f"the provider {name} has models, no apiKey and no `auth: none`"
+            if not (provider.get("api") or model.get("api")):
+                return f"{name}/{model['id']} has no api"
+    return None
+
+
+def wanted_model(config: object, env: Mapping[str, str]) -> str:
+    """Return the name of the model to search with, or "" if the user has named none."""
+    named = env.get(MODEL_VARIABLE, "").strip() or as_text(setting(config, "modelRoles.default"))
+    return named.partition(",")[0].strip()
+
+
+def choose_gateway(entries: list[Entry], wanted: str) -> Entry | None:
+    candidates = [entry for entry in entries if not entry.flaw]
+    if not wanted:
+        return next(iter(candidates), None)
+    for name in spellings(wanted):
+        for entry in candidates:
+            if name in (entry.name, entry.id):
+                return entry
+    return None
+
+
+def spellings(wanted: str) -> list[str]:
+    """Return the names that a wanted model matches, the better one first."""
+    stem, colon, suffix = wanted.rpartition(":")
+    return [wanted, stem] if colon and suffix in _THINKING_LEVELS else [wanted]
+
+
+def moved_official(models: object, release: Release) -> tuple[str, str] | None:
+    """Return the address and key that OMP itself uses in place of the login, if models.yml gives it some."""
+    provider = as_object(setting(models, f"providers.{OFFICIAL}"))
+    base = as_text(provider.get("baseUrl")).rstrip("/")
+    url = base.removesuffix("/codex/responses").removesuffix("/codex") + "/codex/responses"
+    if release.moves_official_backend and base and url != OFFICIAL_URL:
+        return url, as_text(provider.get("apiKey"))
+    return None
+
+
+def resolve(value: str, env: Mapping[str, str], release: Release, run: Callable[[str], str]) -> str:
+    """Return the secret that a configured value stands for. `run` gives a shell command's output."""
+    if release.resolves_commands and value.startswith("!"):
+        return run(value[1:]).strip()
+    return env.get(value) or value
+
+
+def gateway_headers(
+    entry: Entry, env: Mapping[str, str], release: Release, run: Callable[[str], str]
+) -> dict[str, str]:
+    """Return the headers that the user's entry calls for, by lower-case name."""
+    headers = {
+        name.lower(): resolve(value, env, release, run) if release.resolves_commands else value
+        for name, value in entry.headers.items()
+    }
+    return {**headers, "authorization": f"Bearer {resolve(entry.api_key, env, release, run)}"}
+
+
+def gateway_body(entry: Entry, query: str) -> dict[str, Any]:
+    return {
+        "model": entry.id,
+        "stream": True,
+        "input": [{"type": "message", "role": "user", "content": [{"type": "input_text", "text": query}]}],
+        "tools": [{"type": "web_search"}],
+        "tool_choice": {"type": "web_search"},
+    }

@@ -1,0 +1,43 @@
+"""Where published releases differ in what a search does. Past the last row, the newest known behaviour holds."""
+
+import re
+from typing import NamedTuple
+
+
+class Release(NamedTuple):
+    answers_from_deltas: bool  # streamed text stands in for a missing message
+    forces_search: bool  # sends `tool_choice` to the official backend
+    reads_links: bool  # has layers 1 and 2, with its own idea of where an address ends
+    has_second_order: bool  # of the providers in the chain
+    exa_needs_key: bool  # unless the user names it
+    rejects_empty_reply: bool  # one with no answer, and no source that OMP itself finds
+    resolves_commands: bool  # `!command` as a key; headers are resolved like keys
+    forgives_cut_stream: bool  # an unfinished last event is no error
+    command_reads_preference: bool
+    unavailable_choice_fails: bool  # otherwise `--provider` gives way to the chain
+    moves_official_backend: bool  # `openai-codex` may have another `baseUrl`
+    has_order_setting: bool  # `providers.webSearchOrder`
+    rejects_reply_without_search: bool
+    merges_search_sources: bool  # with the citations; it also normalises them and drops `utm_source=openai`
+    search_is_a_role: bool
+
+
+def release_of(version: str) -> Release:
+    number = tuple(map(int, re.findall(r"\d+", version)[:3]))
+    return Release(
+        answers_from_deltas=number >= (14, 0, 5),
+        forces_search=number >= (14, 3, 0),
+        reads_links=number >= (14, 3, 0),
+        has_second_order=number >= (15, 9, 0),
+        exa_needs_key=number >= (15, 9, 1),
+        rejects_empty_reply=number >= (15, 10, 2),
+        resolves_commands=number >= (15, 10, 12),
+        forgives_cut_stream=number >= (16, 2, 0),
+        command_reads_preference=number >= (16, 2, 6),
+        unavailable_choice_fails=(14, 5, 13) <= number < (15, 4, 0) or number >= (17, 0, 5),
+        moves_official_backend=number >= (17, 0, 5),
+        has_order_setting=number >= (17, 1, 0),
+        rejects_reply_without_search=number >= (17, 2, 0),
+        merges_search_sources=number >= (17, 2, 13),
+        search_is_a_role=number >= (18, 2, 7),
+    )
