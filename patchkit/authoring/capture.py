@@ -75,6 +75,8 @@ def capture(workspace: Workspace, patch_id: str, named: Sequence[str], summary: 
 def _tree_path(workspace: Workspace, name: str) -> str:
     """Take a path as typed: a file on disk, or a path inside the package."""
     location = Path(os.path.realpath(name))
+    if not location.exists() and (workspace.install.root / name).exists():
+        location = Path(os.path.realpath(workspace.install.root / name))
     for package, folder in sorted(workspace.install.packages.items(), key=lambda item: -len(item[1].parts)):
         if location.is_relative_to(folder):
             return join_path(package, "/".join(location.relative_to(folder).parts)).rstrip("/")

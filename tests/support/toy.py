@@ -36,7 +36,7 @@ export function leave(name: string): string {
 }
 """
 SOURCES: Files = {
-    "src/cli.ts": 'import { greet } from "./greet";\n\nconsole.log(JSON.stringify({ type: "ready", said: greet("you") }));\n',
+    "src/cli.ts": 'import { greet } from "./greet";\n\nconsole.log(JSON.stringify({ type: "ready" }), greet(""));\n',
     "src/greet.ts": GREET,
     "src/loud.ts": "export function shout(text: string): string {\n\treturn text.toUpperCase();\n}\n",
     "README.md": "# A toy\n",

@@ -1,0 +1,288 @@
+"""capture, import and rebase."""
+
+import os
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+from patchkit.manifest.locations import user_manifest
+from tests.support.toy import GREET, Toy, run_patchkit
+
+HOWDY = {"src/greet.ts": GREET.replace("hello", "howdy")}
+CIAO = {"src/greet.ts": GREET.replace("goodbye", "ciao")}
+SIBLING = "node_modules/@oh-my-pi/pi-tui/src/box.ts"
+
+
+def capture(toy: Toy, *arguments: object) -> dict:
+    return toy.ok("capture", "--no-verify", "--json", *arguments).json
+
+
+def git(folder: Path, *arguments: object) -> str:
+    identity = ["-c", "user.name=a", "-c", "user.email=a@example.org"]
+    env = os.environ | {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
+    return subprocess.check_output(["git", *identity, *map(str, arguments)], cwd=folder, env=env, text=True)
+
+
+def test_capture_takes_edited_new_and_deleted_files_and_git_accepts_the_diff(toy: Toy) -> None:
+    toy.publish("1.1.0", {SIBLING: "export const width = 1;\n"})
+    toy.install("1.1.0")
+    published = toy.snapshot()
+    toy.edit({**HOWDY, "src/new/a b.ts": "export {};", "README.md": None, SIBLING: "export const width = 2;\n"})
+    edited = toy.snapshot()
+
+    result = toy.ok("capture", "mine", "--json").json
+    assert result["checks"] == ["parses", "starts"]
+    assert result["anchors"]["src/greet.ts"] == {
+        "before": ['const greeting = "hello";'],
+        "after": ['const greeting = "howdy";'],
+    }
+    assert (toy.states(), toy.snapshot()) == ({"mine": "applied"}, edited)
+
+    toy.ok("revert")
+    assert toy.snapshot() == published
+    git(toy.root, "apply", result["diff"])
+    assert toy.snapshot() == edited
+
+
+def test_capture_takes_only_what_no_patch_explains_and_stands_alone(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    toy.apply()
+    toy.replace("src/greet.ts", '"!"', '"?"')
+    assert capture(toy, "query")["requires"] == []
+    toy.ok("revert", "howdy", "--no-verify")
+    assert toy.read("src/greet.ts") == GREET.replace('"!"', '"?"')
+
+
+def test_an_edit_of_another_patchs_line_requires_that_patch(toy: Toy) -> None:
+    toy.add_patch("ciao", CIAO)
+    toy.add_patch("howdy", HOWDY)
+    toy.apply()
+    toy.replace("src/greet.ts", "howdy", "howdy there")
+    assert capture(toy, "there")["requires"] == ["howdy"]
+    edited = toy.snapshot()
+    toy.install("1.0.0")
+    toy.apply()
+    assert toy.snapshot() == edited
+
+
+def test_capturing_again_refreshes_a_patch_in_the_middle_of_the_stack(toy: Toy) -> None:
+    toy.edit(HOWDY)
+    capture(toy, "first")
+    toy.replace("src/greet.ts", "goodbye", "ciao")
+    capture(toy, "second")
+    toy.replace("src/greet.ts", "howdy", "hi")
+    toy.edit({"src/more.ts": "export {};\n"})
+    assert toy.states()["first"] == "modified"
+
+    assert capture(toy, "first")["paths"] == ["src/greet.ts", "src/more.ts"]
+    assert toy.states() == {"first": "applied", "second": "applied"}
+    toy.ok("revert", "second", "--no-verify")
+    assert toy.read("src/greet.ts") == GREET.replace("hello", "hi")
+
+
+def test_capture_of_named_paths_leaves_the_rest(toy: Toy, monkeypatch) -> None:
+    toy.edit({**HOWDY, "README.md": "notes\n", "src/loud.ts": "export const shout = String;\n"})
+    monkeypatch.chdir(toy.root / "src")
+    assert capture(toy, "mine", "greet.ts", "README.md")["paths"] == ["README.md", "src/greet.ts"]
+    toy.ok("revert")
+    assert toy.read("src/loud.ts") == "export const shout = String;\n"
+
+
+def test_capture_leaves_out_litter_binaries_and_the_bundle(toy: Toy) -> None:
+    toy.publish("1.1.0", {"dist/cli.js": "bundle\n"}, entry="dist/cli.js")
+    toy.install("1.1.0")
+    toy.edit({"dist/cli.js": "edited\n", "src/greet.ts~": GREET, "logo.png": b"\0"})
+    refused = toy.run("capture", "mine")
+    assert refused.status == 1
+    assert all(text in refused.err for text in ("make the same edit in src/", "leftover", "binary"))
+
+
+def test_an_edit_after_a_reinstall_does_not_undo_the_wiped_patch(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    toy.apply()
+    toy.install("1.0.0")
+    toy.edit(CIAO)
+    capture(toy, "ciao")
+    toy.apply()
+    assert toy.read("src/greet.ts") == GREET.replace("hello", "howdy").replace("goodbye", "ciao")
+
+
+def test_capture_does_not_replace_a_patch_that_is_not_applied(toy: Toy) -> None:
+    file = toy.add_patch("howdy", HOWDY)
+    before = file.read_bytes()
+    toy.edit({"README.md": "notes\n"})
+    assert toy.run("capture", "howdy").status == 1
+    assert file.read_bytes() == before
+
+
+def test_a_capture_that_fails_its_checks_keeps_the_edits_and_can_be_repeated(toy: Toy) -> None:
+    toy.replace("src/greet.ts", '"hello";', '"howdy;')
+    failed = toy.run("capture", "mine")
+    assert failed.status == 1
+    assert "patchkit capture mine" in failed.err
+    toy.replace("src/greet.ts", '"howdy;', '"howdy";')
+    toy.ok("capture", "mine")
+    assert toy.states() == {"mine": "applied"}
+
+
+def test_the_first_capture_makes_the_users_manifest_with_the_built_in_patches(toy: Toy) -> None:
+    toy.edit(HOWDY)
+    assert run_patchkit("--root", toy.root, "capture", "mine", "--no-verify").status == 0
+    saved = yaml.safe_load(user_manifest().read_text())
+    assert saved["include"] == ["builtin"]
+    assert saved["patches"][0]["variants"][0]["diff"] == "patches/mine/1.0.0.diff"
+
+
+@pytest.mark.parametrize(("indent", "newline", "encoding"), [("", "\n", "utf-8"), ("    ", "\r\n", "utf-16")])
+def test_adding_keeps_comments_order_and_a_symlink(toy: Toy, tmp_path, indent, newline, encoding) -> None:
+    toy.add_patch("ciao", CIAO)
+    entry = ["# Mine.", "- id: ciao  # short", "  variants: [{diff: ciao.diff, base: 1.0}]", "  enabled: no"]
+    lines = ["# My patches", "---", "patches:", *(indent + line for line in entry), "format: 1  # last"]
+    real = toy.manifest
+    real.write_bytes(newline.join([*lines, ""]).encode(encoding))
+    toy.manifest = tmp_path / "link.yaml"
+    toy.manifest.symlink_to(real)
+    toy.edit(HOWDY)
+    summary = 'no: "quotes" # and\nlines {x}'
+
+    capture(toy, "1.10", "--summary", summary)
+    assert toy.manifest.is_symlink()
+    assert [line for line in real.read_bytes().decode(encoding).split(newline) if line in lines] == lines
+    assert [(p["id"], p["summary"]) for p in toy.run("status", "--json").json["patches"]][1] == ("1.10", summary)
+
+
+@pytest.mark.parametrize("name", ["../escape", "a b", "", "a\n"])
+def test_an_id_is_never_a_path(toy: Toy, name: str) -> None:
+    toy.edit(HOWDY)
+    assert toy.run("capture", name).status == 2
+
+
+def test_import_changes_nothing_and_gathers_variants(toy: Toy, tmp_path: Path) -> None:
+    published = toy.snapshot()
+    file = tmp_path / "howdy.patch"
+    file.write_bytes(toy.diff(HOWDY).decode().replace("\n", "\r\n").encode("utf-16"))
+    toy.manifest = tmp_path / "new/manifest.yaml"
+    assert toy.ok("import", file, "--id", "howdy", "--json").json["base"] == "1.0.0"
+    assert toy.snapshot() == published
+    assert toy.run("import", file, "--id", "howdy").status == 1
+
+    toy.publish("1.1.0", {"src/greet.ts": GREET.replace("hello", "hi")})
+    file.write_bytes(toy.diff(HOWDY, base="1.1.0"))
+    assert "--base" in toy.run("import", file, "--id", "other").err
+    toy.ok("import", file, "--id", "howdy", "--base", "1.1.0")
+    for version in ("1.0.0", "1.1.0"):
+        toy.install(version)
+        toy.apply()
+        assert toy.read("src/greet.ts") == HOWDY["src/greet.ts"]
+
+
+def test_a_series_is_imported_in_order(toy: Toy, tmp_path: Path) -> None:
+    second = {"src/greet.ts": GREET.replace("hello", "howdy there")}
+    for name, diff in {"first": toy.diff(HOWDY), "second": toy.diff(second, on=HOWDY)}.items():
+        (tmp_path / name).write_bytes(diff)
+        toy.ok("import", tmp_path / name, "--id", name)
+    toy.apply("second")
+    assert toy.read("src/greet.ts") == second["src/greet.ts"]
+
+
+@pytest.mark.parametrize("content", ["", "<html>Not found</html>", "--- a/../x\n+++ b/../x\n@@ -0,0 +1 @@\n+x\n"])
+def test_a_bad_file_is_not_imported(toy: Toy, tmp_path: Path, content: str) -> None:
+    (tmp_path / "bad.patch").write_text(content)
+    before = toy.manifest.read_bytes()
+    refused = toy.run("import", tmp_path / "bad.patch", "--id", "bad")
+    assert (refused.status, toy.manifest.read_bytes()) == (2, before)
+    assert "bad.patch" in refused.err
+
+
+def test_a_path_out_through_a_symlink_is_refused(toy: Toy, tmp_path: Path) -> None:
+    (tmp_path / "outside").mkdir()
+    (toy.root / "src/link").symlink_to(tmp_path / "outside")
+    toy.add_patch("escape", {"src/link/new.ts": "export {};\n"})
+    assert toy.run("apply").status == 2
+    assert not list((tmp_path / "outside").iterdir())
+
+
+@pytest.mark.parametrize("version", ["1.0.0", "1.0.5"], ids=["published", "only in the fork"])
+def test_import_from_a_fork(toy: Toy, tmp_path: Path, home: Path, version: str) -> None:
+    (home / ".gitconfig").write_text("[diff]\nnoprefix = true\nexternal = false\n[color]\nui = always\n")
+    toy.publish("1.0.5", {"src/greet.ts": GREET.replace('"!"', '"."')}, cached=False)
+    fork = Toy(tmp_path)
+    fork.root = tmp_path / "fork/packages/coding-agent"
+    fork.edit(toy.releases[version])
+    repository = tmp_path / "fork"
+    git(repository, "init")
+    for edit in (lambda: None, lambda: fork.replace("src/greet.ts", "hello", "howdy")):
+        edit()
+        git(repository, "add", ".")
+        git(repository, "commit", "-m", "step")
+    fork.edit({"test/greet.test.ts": "unpublished\n", "src/new.ts": "export {};\n"})
+    git(repository, "add", ".")
+    git(repository, "commit", "-m", "test")
+
+    result = toy.ok("import", "--git", repository, "HEAD~2..HEAD", "--id", "mine", "--json").json
+    assert (result["base"], result["paths"]) == ("1.0.0", ["src/greet.ts", "src/new.ts"])
+    assert result["left_out"] == ["packages/coding-agent/test/greet.test.ts"]
+    toy.apply()
+    assert toy.read("src/greet.ts") == HOWDY["src/greet.ts"]
+    assert toy.run("import", "--git", repository, "nowhere..HEAD", "--id", "other").status == 2
+
+
+def test_rebase_of_a_file_between_versions_tarballs_and_folders(toy: Toy, tmp_path: Path) -> None:
+    file = toy.add_patch("howdy", HOWDY)
+    with tarfile.open(tmp_path / "old.tgz", "w:gz") as archive:
+        archive.add(toy.root, "package")
+    toy.publish("1.1.0", {"src/greet.ts": None, "src/moved.ts": GREET})
+    toy.publish("1.2.0", HOWDY)
+    toy.publish("1.3.0", {"src/greet.ts": GREET.replace("hello", "hi")})
+    toy.install("1.1.0")
+
+    ported = run_patchkit("rebase", file, "--from", tmp_path / "old.tgz", "--onto", toy.root)
+    assert (ported.status, ported.out.encode()) == (0, toy.diff({"src/moved.ts": HOWDY["src/greet.ts"]}))
+    assert "src/moved.ts" in ported.err
+    assert run_patchkit("rebase", file, "--from", "1.0.0", "--onto", "1.2.0")[:2] == (0, "")
+    assert run_patchkit("rebase", file, "--from", "1.0.0", "--onto", "1.3.0")[:2] == (1, "")
+
+
+def test_rebase_saves_a_variant_that_needs_no_base(toy: Toy) -> None:
+    toy.edit(HOWDY)
+    capture(toy, "howdy")
+    toy.publish("1.1.0", {"src/greet.ts": None, "src/moved.ts": GREET})
+    assert toy.ok("rebase", "howdy", "--onto", "1.1.0", "--json").json["outcome"] == "saved"
+    assert toy.ok("rebase", "howdy", "--onto", "1.1.0", "--json").json["outcome"] == "fits"
+    toy.install("1.1.0")
+    assert toy.apply("--json").json["patches"][0]["notes"] == []
+    assert toy.read("src/moved.ts") == HOWDY["src/greet.ts"]
+
+
+def test_a_conflict_is_resolved_in_a_work_folder(toy: Toy) -> None:
+    toy.add_patch("howdy", {**HOWDY, "README.md": None, "src/new.ts": "export {};\n"})
+    toy.publish("1.1.0", {"src/greet.ts": GREET.replace("hello", "hi")})
+    toy.install("1.1.0")
+    published = toy.snapshot()
+
+    for _ in range(2):
+        started = toy.run("rebase", "howdy", "--json")
+        assert (started.status, started.json["unresolved"]) == (1, ["src/greet.ts"])
+    work = Path(started.json["folder"], "src/greet.ts")
+    assert "<<<<<<<" in work.read_text()
+    assert toy.snapshot() == published
+
+    work.write_text(GREET.replace("hello", "hi howdy"))
+    toy.ok("rebase", "howdy")
+    assert not work.exists()
+    toy.apply()
+    assert "hi howdy" in toy.read("src/greet.ts")
+    assert ((toy.root / "README.md").exists(), (toy.root / "src/new.ts").exists()) == (False, True)
+
+
+def test_a_resolution_is_not_saved_for_a_patch_that_has_changed(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    toy.publish("1.1.0", {"src/greet.ts": GREET.replace("hello", "hi")})
+    folder = Path(toy.run("rebase", "howdy", "--onto", "1.1.0", "--json").json["folder"])
+    toy.add_patch("howdy", {**HOWDY, "README.md": "more\n"})
+    assert "--abort" in toy.run("rebase", "howdy", "--onto", "1.1.0").err
+    toy.ok("rebase", "howdy", "--onto", "1.1.0", "--abort")
+    assert not folder.exists()
