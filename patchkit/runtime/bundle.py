@@ -5,7 +5,6 @@ import re
 import sys
 from pathlib import Path
 
-from patchkit import progress
 from patchkit.errors import PatchkitError
 from patchkit.runtime.install import Install
 from patchkit.tree import MAIN, SCOPE, File, Tree, package_of_folder, split_path
@@ -41,7 +40,6 @@ def build_bundle(install: Install, published: Tree) -> dict[str, File]:
     from patchkit.runtime.checks import failure
     from patchkit.runtime.payloads import find_payloads
 
-    progress.step("Rebuilding the bundle")
     _require_known_steps(install, published)
     payloads = find_payloads(published[install.entry].data)
     shipped_docs = published.get("dist/docs-index.generated.txt")

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from patchkit import progress
 from patchkit.errors import CheckFailed
 from patchkit.runtime.bun import run_script
 from patchkit.runtime.confined import run_omp
@@ -54,7 +53,6 @@ def _json_problem(file: Path) -> dict[str, Any] | None:
 
 def check_starts(install: Install) -> None:
     """Fail unless `omp` gets as far as a session that awaits a prompt. `--version` would load hardly any code."""
-    progress.step("Starting omp")
     done = run_omp(install, ["--mode", "rpc", "--model", "patchkit/idle", "--no-session"], files=_IDLE_MODEL)
     if done.returncode or not re.search(r'"type":\s*"ready"', done.stdout):
         # Bun quotes the source around an error, and the bundle's lines are megabytes long.

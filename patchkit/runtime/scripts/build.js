@@ -47,8 +47,12 @@ const monorepo = {
 };
 
 async function build(options) {
+	// Bun would otherwise obey any tsconfig.json above the install, such as one in the user's home folder.
+	const tsconfig = path.join(packageDir, "tsconfig.json");
+	await Bun.write(tsconfig, "{}");
 	const result = await Bun.build({
 		...options,
+		tsconfig,
 		entrypoints: options.entrypoints.map(entry => path.join(root, entry)),
 		plugins: [monorepo, ...(options.plugins ?? [])],
 		throw: false,

@@ -1,0 +1,159 @@
+"""What a bundled `omp` can do, each feature as a value that a rebuilt one must give too.
+
+By hand: `python -m tests.support.features PACKAGE_FOLDER` rebuilds a disposable install, and compares.
+"""
+
+import fcntl
+import http.client
+import json
+import os
+import pty
+import re
+import select
+import struct
+import subprocess
+import sys
+import termios
+import time
+from pathlib import Path
+from typing import Any
+
+from click import unstyle
+
+from patchkit.hashing import digest
+from patchkit.oracle.standin import stand_in
+from patchkit.oracle.wire import Request, Response, event_stream, json_response
+from patchkit.runtime.bundle import build_bundle
+from patchkit.runtime.confined import Confinement, confine
+from patchkit.runtime.install import Install
+from patchkit.runtime.published import installed_tree
+from tests.support.edits import put
+
+_HOME = {
+    ".omp/agent/config.yml": "modelRoles: {default: chat/model}\nstartup: {setupWizard: false, checkUpdate: false}\n",
+    ".omp/agent/models.yml": "providers:\n"
+    "  chat: {api: openai-responses, baseUrl: 'https://chat.example/v1', apiKey: key, models: [{id: model}]}\n",
+    ".omp/agent/extensions/probe.ts": """
+        import { formatBytes } from "@oh-my-pi/pi-utils";
+        import { Type } from "@sinclair/typebox";
+        export default function (pi) {
+            pi.registerTool({
+                name: "probe", label: "Probe", description: "Measures.", parameters: Type.Object({}),
+                loadMode: "essential",
+                execute: async () => ({ content: [{ type: "text", text: formatBytes(2048) }] }),
+            });
+        }""",
+}
+_CALLS = {
+    "docs list": ("read", {"path": "omp://"}),
+    "docs page": ("read", {"path": "omp://tui.md"}),
+    "extension": ("probe", {}),
+}
+
+
+def rebuild(install: Install) -> dict[str, Any]:
+    built = build_bundle(install, installed_tree(install))
+    for path, file in built.items():
+        put(install, path, file.data, 0o755 if file.executable else 0o644)
+    return built
+
+
+def features(install: Install) -> dict[str, Any]:
+    seen: dict[str, Any] = {}
+
+    def serve(request: Request) -> Response | None:
+        if request.host == "api.tavily.com":
+            return json_response({"answer": "An answer.", "results": [{"title": "A page", "url": "https://a.example"}]})
+        if request.host != "chat.example":
+            return None
+        outputs = {item["call_id"]: item["output"] for item in request.json["input"] if "output" in item}
+        if outputs and "tools" not in seen:
+            seen.update({name: outputs[f"call_{n}"] for n, name in enumerate(_CALLS)}, tools=request.json["tools"])
+        return _reply(calling=bool(request.json.get("tools")) and not outputs)
+
+    with (
+        stand_in(serve) as address,
+        confine(install, stand_in=address, files=_HOME, variables={"TAVILY_API_KEY": "key", "TERM": "xterm"}) as omp,
+    ):
+
+        def output(*args: str) -> str:
+            done = omp.run(args)
+            assert done.returncode == 0, done.stdout + done.stderr
+            return unstyle(done.stdout)
+
+        seen["help"] = output("--help")
+        seen["config"] = output("config", "get", "modelRoles")
+        by_role = "--provider" not in output("q", "--help")
+        seen["search"] = output("q", *(["--model", "web/tavily"] if by_role else ["--provider", "tavily"]), "query")
+        seen["print"] = output("-p", "Go.")
+        seen["export"] = _export(omp)
+        seen["dashboard"] = _dashboard(omp)
+        seen["tui"] = _converses_in_terminal(omp)
+    return seen
+
+
+def _reply(calling: bool) -> Response:
+    items: list[dict[str, Any]] = [
+        {"type": "function_call", "id": f"fc_{n}", "call_id": f"call_{n}", "name": name, "arguments": json.dumps(args)}
+        for n, (name, args) in enumerate(_CALLS.values())
+    ]
+    if not calling:
+        text = {"type": "output_text", "text": "Finished."}
+        items = [{"type": "message", "id": "msg", "role": "assistant", "content": [text]}]
+    events = [
+        {"type": f"response.output_item.{stage}", "output_index": index, "item": item}
+        for index, item in enumerate(items)
+        for stage in ("added", "done")
+    ]
+    return Response([event_stream([*events, {"type": "response.completed", "response": {"status": "completed"}}])])
+
+
+def _export(omp: Confinement) -> str:
+    """The exported page, less the session's own data."""
+    [session] = omp.home.glob(".omp/agent/sessions/*/*.jsonl")
+    assert omp.run(["--export", str(session), "page.html"]).returncode == 0
+    return re.sub(r"eyJ[A-Za-z0-9+/=]{200,}", "SESSION", (omp.cwd / "page.html").read_text())
+
+
+def _dashboard(omp: Confinement) -> dict[str, tuple[int, str]]:
+    with omp.start(["stats", "--port", "0"], stdout=subprocess.PIPE) as server:
+        assert server.stdout
+        port = int(_read_until(server.stdout.fileno(), rb"http://[\w.]+:(\d+)\D")[1])
+
+        def get(path: str) -> tuple[int, bytes]:
+            connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+            connection.request("GET", path)
+            with connection.getresponse() as response:
+                return response.status, response.read()
+
+        assets = re.findall(r'(?:src|href)="\.?/?([\w.-]+\.(?:js|css))"', get("/")[1].decode())
+        return {name: (reply[0], digest(reply[1])) for name in ["", *assets] if (reply := get(f"/{name}"))}
+
+
+def _converses_in_terminal(omp: Confinement) -> bool:
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
+    try:
+        with omp.start(["--no-session", "Go."], stdin=theirs, stdout=theirs, stderr=theirs):
+            return bool(_read_until(ours, rb"Finished\."))
+    finally:
+        os.close(ours)
+        os.close(theirs)
+
+
+def _read_until(descriptor: int, pattern: bytes) -> re.Match[bytes]:
+    text, deadline = b"", time.monotonic() + 60
+    while not (match := re.search(pattern, text)):
+        ready = select.select([descriptor], [], [], max(0, deadline - time.monotonic()))[0]
+        chunk = os.read(descriptor, 1 << 16) if ready else b""
+        assert chunk, f"omp never printed {pattern!r}: {text[-2000:]!r}"
+        text += chunk
+    return match
+
+
+if __name__ == "__main__":
+    disposable = Install(Path(sys.argv[1]))
+    published = features(disposable)
+    print("rebuilt:", *rebuild(disposable))
+    for feature, value in features(disposable).items():
+        print(f"{feature:10} {'same' if value == published[feature] else 'DIFFERENT'} {value!r:.100}")
