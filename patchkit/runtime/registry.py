@@ -132,7 +132,7 @@ def _pack_with_bun(name: str, version: str, project: Path) -> Path:
     if not published.get("integrity"):
         raise Unavailable(f"The registry gives no integrity for {release}.", "Install npm, which can check its shasum.")
     wanted = {"dependencies": {name: version}}
-    entry = [release, published["tarball"], {}, published["integrity"]]
+    entry: list[object] = [release, published["tarball"], {}, published["integrity"]]
     (project / "package.json").write_text(json.dumps(wanted))
     (project / "bun.lock").write_text(
         json.dumps({"lockfileVersion": 1, "workspaces": {"": wanted}, "packages": {name: entry}})

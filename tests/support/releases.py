@@ -127,6 +127,9 @@ def clone_release(version: str, prefix: Path, manager: str = "bun") -> Install:
         content = record.read_bytes()
         record.unlink()
         record.write_bytes(content)
+    # A hardlink's ctime, which the launcher watches, would change with every other clone.
+    (prefix / "bin/omp").unlink()
+    (prefix / "bin/omp").symlink_to((source / "bin/omp").readlink())
     return Install(prefix / _PACKAGES[manager] / PACKAGE)
 
 

@@ -1,0 +1,123 @@
+"""`patchkit launcher install` and `remove`, and the `refresh` that the launcher itself calls."""
+
+import shlex
+import signal
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import click
+
+from patchkit import progress
+from patchkit.cli.common import Options, command, finish, with_global_options
+from patchkit.errors import PatchkitError
+
+# However the registry or a check hangs, omp starts after this long.
+_PATIENCE_SECONDS = 300
+_FOLDER = click.Path(path_type=Path, file_okay=False)
+
+
+@with_global_options
+@click.group("launcher")
+def launcher() -> None:
+    """Re-apply your patches by itself after an upgrade.
+
+    The launcher is a small `omp` ahead of the real one on PATH. Where the real one cannot be patched, as a compiled
+    binary cannot, it runs a private, patched install of the same release.
+    """
+
+
+def _path_advice(path: Path) -> Iterator[str]:
+    from patchkit.runtime.commands import commands_on_path
+
+    yield f"It has no effect yet: PATH finds {commands_on_path()[0]} first. End your shell's profile with"
+    yield f'  export PATH={shlex.quote(str(path.parent))}:"$PATH"'
+
+
+@command("install")
+@click.option("--dir", "folder", type=_FOLDER, metavar="DIR", help="Default: ~/.local/bin if it is ahead on PATH.")
+def install(options: Options, folder: Path | None) -> None:
+    """Put the launcher in front of the real omp."""
+    from patchkit import pipeline
+    from patchkit.cli.status import describe, patch_lines
+    from patchkit.launcher.refresh import refresh
+    from patchkit.launcher.script import default_folder, install_launcher, require_posix
+    from patchkit.runtime.commands import launcher_is_first
+    from patchkit.runtime.locate import find_original, needs_private, version_of
+    from patchkit.status import report
+    from patchkit.upgrade import bring_patches
+
+    require_posix()
+    original = find_original()
+    version_of(original)  # Refuses some other program of that name.
+    if options.root and not (original.install and original.install.root == options.root.resolve()):
+        raise PatchkitError(f"The launcher serves the omp on PATH, {original.command}.", "Leave out --root.")
+    private = needs_private(original)
+    path = install_launcher(folder or default_folder(original.command), original.command)
+    try:
+        # Patching is all that a private install is for, so there no earlier `apply` is needed.
+        refreshed = refresh(str(original.command), options.manifest, bring_patches if private else pipeline.reapply)
+    except PatchkitError as error:
+        raise type(error)(f"Installed {path}, but could not apply the patches. {error.message}", error.hint) from None
+    assert refreshed
+    workspace, result = refreshed
+    found, active = report(workspace, result.conflicts, lenient=True), launcher_is_first()
+    lines = [f"Installed {path}, in front of {original.command}."]
+    if private:
+        lines.append(f"That cannot be patched, so the launcher runs a private OMP {workspace.install.version}.")
+    if not active:
+        lines += _path_advice(path)
+    elif result.plan.after.patches or result.conflicts:
+        lines += patch_lines(found, details=False)
+    if not result.plan.after.patches and not result.conflicts:
+        lines.append("No patches are applied. It will keep those that you choose with `patchkit apply`.")
+    outcome = {"launcher": path, "original": original.command, "active": active, "private": private}
+    finish(options, outcome | describe(workspace.install, found), lines, ok=not result.conflicts)
+
+
+@command("remove")
+@click.option("--dir", "folder", type=_FOLDER, metavar="DIR", help="Default: wherever it was installed.")
+def remove(options: Options, folder: Path | None) -> None:
+    """Take the launcher away. Patches stay as they are."""
+    from patchkit.launcher.script import remove_launchers
+    from patchkit.runtime.private import private_installs
+
+    removed = remove_launchers(folder)
+    lines = [f"Removed {path}." for path in removed] or ["There is no launcher."]
+    if removed and any(private_installs().glob("*/original")):
+        lines.append(f"omp no longer runs the patched install in {private_installs()}, which you may delete.")
+    finish(options, {"removed": removed}, lines)
+
+
+def _summary(version: str, applied: list[str], conflicts: Mapping[str, str]) -> str:
+    done = f"re-applied {', '.join(applied)} to OMP {version}" if applied else f"OMP {version} has no patches"
+    return f"{done}; left out {', '.join(conflicts)} (`patchkit apply` says why)" if conflicts else done
+
+
+@click.command("refresh", hidden=True)
+@click.argument("real")
+def refresh_(real: str) -> None:
+    """Say at most one line, since omp's own output follows."""
+    from patchkit.launcher.refresh import refresh
+
+    if not sys.stderr.isatty():
+        progress.listeners.clear()
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(_PATIENCE_SECONDS)
+    try:
+        if not (refreshed := refresh(real)):
+            return
+        workspace, result = refreshed
+        if not result.conflicts and not (result.operation and result.operation.writes):
+            return
+        message = _summary(workspace.install.version, result.plan.after.ids, result.conflicts)
+    except (PatchkitError, OSError, KeyboardInterrupt) as error:
+        reason = str(error).partition("\n")[0].rstrip(".:") or "interrupted"
+        message = f"omp may lack your patches (run `patchkit apply`): {reason}"
+    finally:
+        signal.alarm(0)
+    click.echo(f"patchkit: {message}", err=True)
+
+
+for subcommand in (install, remove, refresh_):
+    launcher.add_command(subcommand)

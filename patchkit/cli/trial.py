@@ -1,0 +1,119 @@
+"""`patchkit try`, and how a rehearsal is shown."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from patchkit.cli.common import Options, command, finish, open_workspace
+from patchkit.errors import PatchkitError
+
+if TYPE_CHECKING:
+    from patchkit.trial import Verdict, Wish
+
+_COLOURS = {"fits": "green", "ported": "yellow", "now upstream": "green", "conflict": "red", "failed": "red"}
+
+
+def exact_version(text: str) -> str:
+    from patchkit.runtime.registry import latest_version, require_version
+
+    return require_version(latest_version() if text == "latest" else text.removeprefix("v"))
+
+
+def describe_trial(version: str, verdicts: "Sequence[Verdict]", error: str | None = None) -> dict[str, object]:
+    patches = [
+        each._asdict() | {"needed": each.needed, "behaviours": [behaviour._asdict() for behaviour in each.behaviours]}
+        for each in verdicts
+    ]
+    return {"version": version, "ok": not error and all(v.ok for v in verdicts), "error": error, "patches": patches}
+
+
+def _state(verdict: "Verdict", width: int) -> str:
+    label = "now upstream" if verdict.state == "upstream" else verdict.state
+    return click.style(label, fg=_COLOURS[label]) + " " * (width - len(label))
+
+
+def _remarks(verdict: "Verdict") -> Iterator[str]:
+    if not verdict.ok:
+        yield from verdict.reason.split("\n")
+    yield from verdict.notes
+    if verdict.needed is False:
+        advice = f" (`patchkit revert {verdict.id}` switches it off)" * (verdict.state != "upstream")
+        yield f"no longer needed: the published release passes all its checks{advice}"
+    if verdict.state == "failed":
+        for behaviour in verdict.behaviours:
+            if not behaviour.after and not verdict.reason.startswith("it failed a check"):
+                yield from (behaviour.name, *(f"  {line}" for line in behaviour.differences))
+
+
+def trial_lines(version: str, verdicts: "Sequence[Verdict]", each_behaviour: bool) -> Iterator[str]:
+    yield f"OMP {version}" + ": no patches are chosen" * (not verdicts)
+    for verdict in verdicts:
+        found = verdict.behaviours
+        before, after = sum(each.before for each in found), sum(each.after for each in found)
+        tally = f"  (of {len(found)} checks, {before} pass before and {after} after)" * bool(found)
+        yield f"{_state(verdict, 13)}{verdict.id}{tally}"
+        yield from (f"{'':13}{line}" for line in _remarks(verdict))
+        for behaviour in found if each_behaviour else ():
+            marks = (click.style("pass", fg="green") if passed else "fail" for passed in behaviour[1:3])
+            yield f"{'':13}{' -> '.join(marks)}  {behaviour.name}"
+
+
+def _table(trials: "Mapping[str, Sequence[Verdict]]") -> Iterator[str]:
+    cells = {(verdict.id, version): verdict for version, verdicts in trials.items() for verdict in verdicts}
+    names = list(dict.fromkeys(name for name, _ in cells))
+    first, width = max(map(len, ["patch", *names])) + 2, max(12, *map(len, trials)) + 2
+    yield ("patch".ljust(first) + "".join(version.ljust(width) for version in trials)).rstrip()
+    for name in names:
+        row = (_state(cells[name, v], width) if (name, v) in cells else "-".ljust(width) for v in trials)
+        yield (name.ljust(first) + "".join(row)).rstrip()
+    for (name, version), verdict in cells.items():
+        if verdict.state != "upstream" and (remarks := list(_remarks(verdict))):
+            yield from ("", f"{name} on {version}:", *(f"  {line}" for line in remarks))
+
+
+def _default_version(wish: "Wish") -> str:
+    from patchkit.manifest.load import load_manifest
+    from patchkit.manifest.locations import builtin_manifest
+
+    version = wish.record.version
+    return str(wish.catalog.manifest(version).verified or load_manifest(builtin_manifest(), version).verified)
+
+
+@command("try")
+@click.argument("versions", nargs=-1, metavar="[VERSION]...")
+@click.option("--no-verify", is_flag=True, help="Only place the patches, which needs no install and no Bun.")
+def try_(options: Options, versions: tuple[str, ...], no_verify: bool) -> None:
+    """Rehearse your patches on releases, in a sandbox.
+
+    Your install is not touched, and none is needed. VERSION may be `latest`. The default is the newest release that
+    the manifest is verified on.
+    """
+    from patchkit.trial import try_release, wish_of
+
+    try:
+        workspace = open_workspace(options)
+    except PatchkitError:
+        if options.root:
+            raise
+        workspace = None
+    wish = wish_of(workspace, options.manifest, even_if_reverted=True)
+    releases = list(dict.fromkeys(map(exact_version, versions))) or [_default_version(wish)]
+    wish.catalog.manifest(releases[0])  # A broken manifest is no release's fault.
+    trials: dict[str, list[Verdict]] = {version: [] for version in releases}
+    errors = {}
+    for version in releases:
+        try:
+            trials[version] = try_release(wish, version, not no_verify)
+        except PatchkitError as error:
+            if len(releases) == 1:
+                raise
+            errors[version] = error.message
+    lines = list(_table(trials) if releases[1:] else trial_lines(releases[0], trials[releases[0]], True))
+    lines += [f"\n{version} was not tried: {message}" for version, message in errors.items()]
+    described = [describe_trial(version, verdicts, errors.get(version)) for version, verdicts in trials.items()]
+    ok = all(release["ok"] for release in described)
+    try:
+        finish(options, {"verified": not no_verify, "releases": described}, lines, ok)
+    except click.exceptions.Exit as ending:
+        raise click.exceptions.Exit(PatchkitError.exit_status if errors else ending.exit_code) from None

@@ -1,0 +1,61 @@
+"""`patchkit upgrade`."""
+
+import click
+
+from patchkit.cli.change import show_change
+from patchkit.cli.common import Options, command, finish, open_workspace
+from patchkit.cli.trial import describe_trial, exact_version, trial_lines
+from patchkit.errors import PatchkitError
+from patchkit.plan import Flags
+from patchkit.runtime.commands import Original
+from patchkit.runtime.locate import find_original
+
+
+@command("upgrade")
+@click.argument("version", required=False)
+@click.option("--dry-run", is_flag=True, help="Stop after the rehearsal.")
+@click.option("--force", is_flag=True, help="Go on despite hand edits, after saving a copy of each.")
+def upgrade(options: Options, version: str | None, dry_run: bool, force: bool) -> None:
+    """Rehearse a release, then move to it with your patches.
+
+    The default is the newest release; an older one takes you back. Nothing changes unless every patch works there.
+    """
+    from patchkit.manifest.versions import parse_version
+    from patchkit.runtime.managers import manager_for
+    from patchkit.trial import try_release, wish_of
+    from patchkit.upgrade import bring_patches, hand_edits, replace_release
+
+    wanted = exact_version(version or "latest")
+    workspace = open_workspace(options, follow=not dry_run)
+    workspace.recover()
+    install = workspace.install
+    if not version:
+        wanted = max(wanted, install.version, key=parse_version)
+    manager = None
+    if wanted != install.version and not dry_run:
+        # Whatever would stop the upgrade is found before the slow part.
+        original = Original(install.root / install.entry, install) if options.root else find_original()
+        manager = manager_for(original, wanted)
+        hand_edits(workspace, force)
+
+    verdicts = try_release(wish_of(workspace, options.manifest, even_if_reverted=False), wanted, verify=True)
+    lines = list(trial_lines(wanted, verdicts, each_behaviour=False))
+    outcome = {"from": install.version, "to": wanted, "rehearsal": describe_trial(wanted, verdicts)}
+    troubled = [verdict.id for verdict in verdicts if not verdict.ok]
+    if dry_run or troubled:
+        lines.append(f"Nothing was changed: OMP {install.version} stays.")
+        if troubled:
+            lines.append(f"next: patchkit rebase {troubled[0]} --onto {wanted}, or patchkit revert {troubled[0]}")
+        finish(options, outcome | {"upgraded": False, "dry_run": dry_run}, lines, ok=not troubled)
+
+    rescued = replace_release(workspace, manager, force) if manager else {}
+    lines += [f"Saved your edit of {path} as {copy}" for path, copy in rescued.items()]
+    workspace = open_workspace(options, follow=True)
+    if workspace.install.version != wanted:
+        raise PatchkitError(
+            f"The upgrade has run, but OMP is {workspace.install.version} and not {wanted}.",
+            "`patchkit status` shows how things stand.",
+        )
+    lines.append(f"OMP {install.version} is now {wanted}." if manager else f"OMP is {wanted} already.")
+    more = outcome | {"upgraded": bool(manager)} | ({"rescued": rescued} if rescued else {})
+    show_change(options, workspace, bring_patches(workspace), Flags(), lines, more)

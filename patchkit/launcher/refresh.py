@@ -1,0 +1,86 @@
+"""What the launcher calls when the install has changed: re-apply, and note what was seen."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import locket
+
+from patchkit import pipeline
+from patchkit.errors import PatchkitError
+from patchkit.launcher.stamps import is_settled, records_folder, write_record
+from patchkit.manifest.locations import user_manifest
+from patchkit.runtime.bun import find_bun
+from patchkit.runtime.commands import identify
+from patchkit.runtime.locate import needs_private, version_of
+from patchkit.runtime.private import make_private, private_folder
+from patchkit.tree import split_path
+from patchkit.workspace import Workspace
+
+# A reinstall replaces a whole package, so a few of our files in each show it, and the launcher stays quick.
+_STAMPED_PER_PACKAGE = 4
+
+
+def refresh(
+    spelled: str, manifest: Path | None = None, bring: Callable[[Workspace], pipeline.Result] | None = None
+) -> tuple[Workspace, pipeline.Result] | None:
+    """Re-apply behind the real `omp`, as PATH spells it. Return None if that has been done meanwhile.
+
+    `bring` is for the user's own command: it stands in for re-applying, and runs even if nothing has changed.
+    A failure is recorded like a success, so that it is not met again at every start.
+    """
+    command = Path(spelled).absolute()
+    # fnm gives each shell its own symlink to the folder, and they share one record.
+    key = os.path.realpath(command.parent)
+    records_folder().mkdir(parents=True, exist_ok=True)
+    with locket.lock_file(str(records_folder().with_name("lock"))):
+        if not bring and (is_settled(key) or is_settled(spelled)):
+            return None
+        files, instead, workspace = [Path(key, command.name)], None, None
+        first_seen = _identity(command)
+        try:
+            original = identify(command)
+            install = original.install
+            if needs_private(original) or not install:
+                key = spelled
+                files = [command, install.root if install else command.resolve(), private_folder(command)]
+                install = make_private(command, version_of(original))
+                instead = (find_bun(), install.root / install.entry)
+                files.append(instead[0].parent)
+            workspace = Workspace(install, manifest, on_path=True)
+            outcome: PatchkitError | OSError | pipeline.Result = (bring or pipeline.reapply)(workspace)
+        except (PatchkitError, OSError) as error:
+            outcome = error
+        # An upgrade that ran alongside must be seen at the next start.
+        if _identity(command) == first_seen:
+            write_record(key, files + (_deciding_files(workspace) if workspace else []), instead)
+    if isinstance(outcome, Exception):
+        raise outcome
+    assert workspace
+    return workspace, outcome
+
+
+def _identity(command: Path) -> object:
+    """Something that a reinstall changes and patching does not."""
+    with suppress(PatchkitError, OSError):
+        install = identify(command).install
+        found = (install.root / "package.json" if install else command).stat()
+        return found.st_ino, found.st_mtime_ns, install and install.root.stat().st_ino
+    return None
+
+
+def _deciding_files(workspace: Workspace) -> list[Path]:
+    """Folders and files of our own: a published file's ctime changes whenever another install links to it."""
+    install, store = workspace.install, workspace.store
+    files = [install.root, store.head_file, store.journal_file, workspace.catalog.path or user_manifest()]
+    with suppress(PatchkitError):  # What cannot be read has been reported.
+        workspace.forget()
+        stamped: Counter[str] = Counter()
+        for path in sorted(workspace.record.files):
+            stamped[package := split_path(path)[0]] += 1
+            if stamped[package] <= _STAMPED_PER_PACKAGE and (location := install.locate(path)):
+                files.append(Path(location))
+        files += [workspace.manifest.path, *(Path(each.manifest) for each in workspace.manifest.sources.values())]
+    return files

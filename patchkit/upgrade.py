@@ -1,0 +1,61 @@
+"""Replacing an install with another release, and bringing the user's patches back afterwards."""
+
+import shlex
+from pathlib import Path
+
+from patchkit import pipeline, progress
+from patchkit.errors import Finding, PatchkitError
+from patchkit.folders import state_dir
+from patchkit.hashing import content_of
+from patchkit.observe import observe
+from patchkit.plan import Flags
+from patchkit.runtime.managers import Manager
+from patchkit.runtime.registry import run_client
+from patchkit.runtime.scan import differences
+from patchkit.store.records import NO_CHOICE
+from patchkit.store.rescue import rescue
+from patchkit.workspace import Workspace
+
+_EDITS_SHOWN = 20
+
+
+def bring_patches(workspace: Workspace) -> pipeline.Result:
+    """Apply the user's choice of patches or, where none was ever made, the enabled ones."""
+    flags = Flags(keep_going=True)
+    return pipeline.apply(workspace, (), flags) if workspace.record.choice is NO_CHOICE else pipeline.reapply(workspace)
+
+
+def hand_edits(workspace: Workspace, force: bool) -> list[str]:
+    """Return the edited and added files that only the install holds. Without `force`, any of them is a refusal."""
+    ours = observe(workspace).files
+    edits = [
+        path
+        for package in workspace.install.packages
+        for path, mark in differences(workspace.install, workspace.published, package).items()
+        if mark
+        and content_of(mark) not in map(content_of, (workspace.published.fingerprint(path), *ours.get(path, ())))
+    ]
+    if edits and not force:
+        more = [f"and {len(edits) - _EDITS_SHOWN} more"] * (len(edits) > _EDITS_SHOWN)
+        headline = "Nothing was changed: an upgrade would wipe edits that patchkit did not make:"
+        raise Finding(
+            "\n  ".join([headline, *edits[:_EDITS_SHOWN], *more]),
+            "`patchkit capture ID` keeps them as a patch; --force saves a copy of each and goes on.",
+        )
+    return edits
+
+
+def replace_release(workspace: Workspace, manager: Manager, force: bool) -> dict[str, Path]:
+    """Run the package manager. Return where each hand edit was saved."""
+    # With the lock held, a launcher that starts meanwhile does not patch a half-installed release.
+    with workspace.locked():
+        rescued = {
+            path: rescue(state_dir(), path, Path(str(workspace.install.locate(path))).read_bytes())
+            for path in hand_edits(workspace, force)
+        }
+        progress.step(f"Running {shlex.join([Path(manager.argv[0]).stem, *manager.argv[1:]])}")
+        try:
+            run_client(manager.argv, workspace.store.folder, "upgrade OMP", manager.environment)
+        except PatchkitError as error:
+            raise PatchkitError(error.message, "`patchkit status` shows what is installed now.") from None
+    return rescued
