@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from patchkit.oracle.reference.releases import Release
-from patchkit.oracle.reference.values import as_object, as_objects, as_text, setting
+from patchkit.oracle.reference.values import as_object, as_objects, as_text, as_texts, setting
 
 OFFICIAL = "openai-codex"
 OFFICIAL_URL = "https://chatgpt.com/backend-api/codex/responses"
 MODEL_VARIABLE = "PI_CODEX_WEB_SEARCH_MODEL"
 RESPONSES_APIS = ("openai-responses", "openai-codex-responses")
-_THINKING_LEVELS = ("inherit", "off", "minimal", "low", "medium", "high", "xhigh")
+_THINKING_LEVELS = ("inherit", "off", "minimal", "low", "medium", "high", "xhigh", "max", "auto")
 
 
 class Entry(NamedTuple):
@@ -33,7 +33,9 @@ class Entry(NamedTuple):
         if self.provider == OFFICIAL:
             return f"OMP itself handles the provider {OFFICIAL}"
         if self.api not in RESPONSES_APIS:
-            return f"its api is {self.api}, not {' or '.join(RESPONSES_APIS)}"
+            return f"its api is {self.api or 'not set'}, not {' or '.join(RESPONSES_APIS)}"
+        if not self.base_url:
+            return "it has no baseUrl"
         return None if self.api_key else "it has no apiKey"
 
     @property
@@ -44,10 +46,10 @@ class Entry(NamedTuple):
         return base + ("/responses" if base.endswith("/v1") else "/v1/responses")
 
 
-def entries_of(models: object) -> list[Entry]:
+def entries_of(models: object, release: Release) -> list[Entry]:
     """Return every model of a parsed models.yml, in file order."""
     entries: list[Entry] = []
-    if objection_to(models):
+    if objection_to(models, release):
         return entries
     for name, content in as_object(setting(models, "providers")).items():
         provider = as_object(content)
@@ -60,7 +62,7 @@ def entries_of(models: object) -> list[Entry]:
     return entries
 
 
-def objection_to(models: object) -> str | None:
+def objection_to(models: object, release: Release) -> str | None:
     """Return why OMP discards a whole models.yml, as far as the fields that a search uses go."""
     for name, provider in as_object(setting(models, "providers")).items():
         if not isinstance(provider, Mapping) or not isinstance(provider.get("models", []), list):
@@ -68,6 +70,8 @@ def objection_to(models: object) -> str | None:
         for model in provider.get("models", []):
             if not as_text(setting(model, "id")):
                 return f"a model of {name} has no id, or one that is not text"
+            if not release.validates_models:
+                continue
             if not as_text(provider.get("baseUrl")):
                 return f"the provider {name} has models and no baseUrl"
             if not as_text(provider.get("apiKey")) and provider.get("auth") not in ("none", "oauth"):
@@ -77,10 +81,23 @@ def objection_to(models: object) -> str | None:
     return None
 
 
+def secrets_in(models: object) -> list[str]:
+    """Return every key and header value as it is written, in a file that OMP discards too."""
+    providers = list(as_object(setting(models, "providers")).values())
+    holders = providers + [model for provider in providers for model in as_objects(setting(provider, "models"))]
+    values = [v for h in holders for v in [setting(h, "apiKey"), *as_object(setting(h, "headers")).values()]]
+    return as_texts(values)
+
+
 def wanted_model(config: object, env: Mapping[str, str]) -> str:
     """Return the name of the model to search with, or "" if the user has named none."""
-    named = env.get(MODEL_VARIABLE, "").strip() or as_text(setting(config, "modelRoles.default"))
-    return named.partition(",")[0].strip()
+    return first_of(env.get(MODEL_VARIABLE)) or first_of(setting(config, "modelRoles.default"))
+
+
+def first_of(models: object) -> str:
+    """Return the first entry of a list, which may be written with commas."""
+    names = (name.strip() for entry in [as_text(models), *as_texts(models)] for name in entry.split(","))
+    return next(filter(None, names), "")
 
 
 def choose_gateway(entries: list[Entry], wanted: str) -> Entry | None:

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from patchkit.oracle.reference.backend import Entry, choose_gateway
+from patchkit.oracle.reference.backend import Entry, choose_gateway, first_of
 from patchkit.oracle.reference.releases import Release
-from patchkit.oracle.reference.values import as_text, as_texts, setting
+from patchkit.oracle.reference.values import as_texts, setting
 
 # These need no key, and so are always tried.
 _ENGINES = "startpage duckduckgo ecosia google mojeek"
@@ -46,8 +46,8 @@ def default_order(release: Release) -> list[str]:
 
 
 def preference_of(config: object, release: Release) -> Preference:
-    if release.search_is_a_role and (role := as_text(setting(config, "modelRoles.web"))):
-        return Preference("modelRoles.web", [role.partition(",")[0].strip()])
+    if release.search_is_a_role and (role := first_of(setting(config, "modelRoles.web"))):
+        return Preference("modelRoles.web", [role])
     if release.has_order_setting and (order := as_texts(setting(config, "providers.webSearchOrder"))):
         return Preference("providers.webSearchOrder", order)
     if (first := setting(config, "providers.webSearch")) in default_order(release):
@@ -60,7 +60,7 @@ def chain(situation: Situation, choice: str | None = None) -> list[Stop]:
     release, config = situation.release, situation.config
     order = default_order(release)
     if choice and choice != "auto":
-        stop = _stop(situation, choice)
+        stop = stop_for(situation, choice)
         if _is_available(situation, stop, named=True):
             return [stop]
         return [] if release.unavailable_choice_fails else _walk(situation, order, named=[])
@@ -80,7 +80,7 @@ def _walk(situation: Situation, names: list[str], named: list[str]) -> list[Stop
     gateway = choose_gateway(situation.entries, situation.wanted)
     stops: list[Stop] = []
     for name in names:
-        stop = _stop(situation, name)
+        stop = stop_for(situation, name)
         if stop == Stop("codex") and any(earlier.gateway for earlier in stops):
             continue  # no second try through the login
         if stop == Stop("codex"):  # Where search is a role, the gateway stands ahead of the official models.
@@ -90,7 +90,8 @@ def _walk(situation: Situation, names: list[str], named: list[str]) -> list[Stop
     return stops
 
 
-def _stop(situation: Situation, name: str) -> Stop:
+def stop_for(situation: Situation, name: str) -> Stop:
+    """Return what a provider's id stands for or, where search is a role, a model's name."""
     if not situation.release.search_is_a_role:
         return Stop(name, choose_gateway(situation.entries, situation.wanted) if name == "codex" else None)
     prefix, slash, model = name.partition("/")

@@ -20,11 +20,13 @@ def addresses_in(text: str, release: Release) -> list[str]:
     targets = [target for _, target, _ in links]
     if release.reads_links:
         # OMP looks for bare addresses inside the links too, so a link that prose touches is found twice.
-        found = map(_trim, [*targets, *_BARE_UP_TO_A_SPACE.findall(text)])
+        found = [_trim(address) for address in [*targets, *_BARE_UP_TO_A_SPACE.findall(text)]]
         return [normal for address in found if _is_web(address) and (normal := normalise(address))]
     ends, starts = [0, *(end for _, _, end in links)], [*(start for start, _, _ in links), len(text)]
     prose = " ".join(text[end:start] for end, start in zip(ends, starts, strict=True))
-    return [address for address in [*map(str.strip, targets), *map(_trim, _BARE.findall(prose))] if _is_web(address)]
+    # A target may stand in angle brackets, and a tooltip may follow it.
+    found = [target.split()[0].strip("<>") for target in targets if target.strip()]
+    return [address for address in [*found, *map(_trim, _BARE.findall(prose))] if _is_web(address)]
 
 
 def normalise(address: str) -> str | None:

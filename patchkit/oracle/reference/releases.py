@@ -8,6 +8,7 @@ class Release(NamedTuple):
     answers_from_deltas: bool  # streamed text stands in for a missing message
     forces_search: bool  # sends `tool_choice` to the official backend
     reads_links: bool  # has layers 1 and 2, with its own idea of where an address ends
+    validates_models: bool  # discards a models.yml with an incomplete provider
     has_second_order: bool  # of the providers in the chain
     exa_needs_key: bool  # unless the user names it
     rejects_empty_reply: bool  # one with no answer, and no source that OMP itself finds
@@ -28,6 +29,7 @@ def release_of(version: str) -> Release:
         answers_from_deltas=number >= (14, 0, 5),
         forces_search=number >= (14, 3, 0),
         reads_links=number >= (14, 3, 0),
+        validates_models=number >= (15, 1, 0),
         has_second_order=number >= (15, 9, 0),
         exa_needs_key=number >= (15, 9, 1),
         rejects_empty_reply=number >= (15, 10, 2),

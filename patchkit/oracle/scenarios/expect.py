@@ -44,7 +44,7 @@ def routing(
         if in_conversation
         else {"failed": bool(result.error)},
     }
-    header_names = {name.lower() for entry in backend.entries_of(setup.models) for name in entry.headers}
+    header_names = {name.lower() for entry in backend.entries_of(setup.models, release) for name in entry.headers}
 
     def observe(seen: Sequence[Seen]) -> object:
         [search] = seen
@@ -54,7 +54,7 @@ def routing(
         return {
             "route": [request.url for request in sent],
             "requests": [_sent(request, header_names, setup, release) for request in sent if request.url != EXA_URL],
-            "leaks": _leaks(setup, search.traffic),
+            "leaks": _leaks(setup, release, search),
             "result": _returned(search) if in_conversation else {"failed": search.failed},
         }
 
@@ -92,7 +92,9 @@ def _predict(
     has_codex = setup.logged_in or backend.moved_official(setup.models, release)
     wanted = backend.wanted_model(setup.config, setup.env)
     credentials = ["exa", "codex"] if has_codex else ["exa"]
-    stops = chain(Situation(release, setup.config, backend.entries_of(setup.models), wanted, credentials), choice)
+    stops = chain(
+        Situation(release, setup.config, backend.entries_of(setup.models, release), wanted, credentials), choice
+    )
     route, result = [], Result("", [], "no provider is available")
     for stop in (stop for stop in stops if stop.provider in ("codex", "exa")):
         route.append(stop)
@@ -157,16 +159,16 @@ def _returned(search: Seen) -> Mapping[str, object]:
     return _shown(result, response.get("provider"))
 
 
-def _leaks(setup: Setup, traffic: Sequence[Request]) -> list[str]:
-    """Name each secret that reached a host that it does not belong to."""
+def _leaks(setup: Setup, release: Release, search: Seen) -> list[str]:
+    """Name each secret that reached a host that it does not belong to, or the output."""
     owners = {OAUTH_TOKEN: {_OFFICIAL_HOST}, ACCOUNT_ID: {_OFFICIAL_HOST}}
-    for entry in backend.entries_of(setup.models):
+    for entry in backend.entries_of(setup.models, release):
         addresses = (entry.base_url, setting(setup.models, f"providers.{entry.provider}.baseUrl"))
         for secret in filter(None, [entry.api_key, *entry.headers.values()]):
             value = setup.env.get(secret, secret).removeprefix("!echo ")
-            owners.setdefault(value, set()).update(urlsplit(address).hostname for address in addresses)
-    leaks = set()
-    for request in traffic:
+            owners.setdefault(value, set()).update(urlsplit(address).hostname for address in addresses if address)
+    leaks = {f"{secret} was shown" for secret in owners if secret in search.text}
+    for request in search.traffic:
         text = " ".join([request.url, *request.headers.values(), request.body.decode(errors="replace")])
         leaks |= {
             f"{s} went to {request.host}" for s, hosts in owners.items() if s in text and request.host not in hosts

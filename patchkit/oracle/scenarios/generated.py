@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from math import ceil
 from random import Random
+from typing import Any
 
 from patchkit.oracle.reference.backend import MODEL_VARIABLE, RESPONSES_APIS
 from patchkit.oracle.reference.releases import Release, release_of
@@ -93,7 +94,7 @@ def _config(name: str, release: Release, random: Random) -> Scenario:
             models.append({"id": model_id, **{field: value for field, value in own.items() if random.random() < 0.2}})
             names += [model_id, f"{provider}/{model_id}"]
         fields = {"api": random.choice(apis), "baseUrl": f"https://{provider}.example{random.choice(_ENDINGS)}"}
-        extra = random.choice(
+        extra: dict[str, Any] = random.choice(
             [{}, {}, {"headers": {"X-Team": f"secret-team-{provider}"}}, {"apiKey": None, "auth": "none"}]
         )
         providers.append(gateway(provider, *models, **fields, **extra))

@@ -64,8 +64,8 @@ def cut(data: bytes, places: Iterable[int]) -> Response:
     return Response([data[start:end] for start, end in pairwise([0, *sorted(set(places)), len(data)]) if end > start])
 
 
-def refusal(status: int) -> Response:
-    return json_response({"error": {"message": "The service says no."}}, status)
+def refusal(status: int, reason: str = "The service says no.") -> Response:
+    return json_response({"error": {"message": reason}}, status)
 
 
 def delta(text: str) -> Item:

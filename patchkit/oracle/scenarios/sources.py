@@ -25,6 +25,7 @@ _REPLIES: dict[str, list[replies.Item]] = {
         message("[a](ftp://a.example/x) [b](mailto:b@b.example) [c](#c) http://d.example/x"),
     ],
     "no-web-link-leaves-actions": [opened(A), message("See [this](file:///etc/hosts).")],
+    "link-with-tooltip": [searched(), message(f'See [one]({A} "A tooltip") and [two](<{B}>).')],
     "chinese-links": [searched(), message(f"见[文档]({A})。另见（[来源]({B})），以及[其他]({C})")],
     "chinese-bare-addresses": [searched(), message(f"来源：{A}，还有（{B}）。最后是{C}。")],
     "addresses-as-written": [searched(), message("See https://Upper.example and [城](https://zh.example/城市).")],

@@ -1,0 +1,88 @@
+"""`patchkit doctor`."""
+
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import click
+
+from patchkit.cli.common import Options, command, finish, open_workspace
+from patchkit.oracle.doctor.diagnose import diagnose
+from patchkit.oracle.doctor.explain import MOST_BYTES
+from patchkit.status import report
+
+_QUERY = "What is the latest stable release of Python?"
+_SHOWN_ADDRESSES = 10
+
+
+@command("doctor")
+@click.option("--provider", "--model", "choice", metavar="NAME", help="Explain `omp q` with this explicit choice.")
+@click.option("--reply", type=click.File("rb"), metavar="FILE", help="Explain a saved SSE reply, layer by layer.")
+@click.option("--live", is_flag=True, help="Send one real search to your gateway, and explain its reply.")
+@click.option("--query", metavar="TEXT", help="What --live searches for.")
+def doctor(options: Options, choice: str | None, reply: BinaryIO | None, live: bool, query: str | None) -> None:
+    """Explain where a search goes, and why it shows the sources it shows.
+
+    Reads your real OMP configuration, changes nothing and prints no key. Exits with 1 if it finds a cause for a bad
+    search.
+    """
+    if (reply and live) or (query and not live):
+        raise click.UsageError("Give either --reply, or --live with or without --query.")
+    workspace = open_workspace(options)
+    states = {patch.id: patch.state for patch in report(workspace).patches}
+    saved = reply.read(MOST_BYTES + 1) if reply else None
+    found = diagnose(workspace.install.version, states, choice, saved, (query or _QUERY) if live else None)
+    finish(options, found, _lines(found), not found["findings"])
+
+
+def _lines(found: dict[str, Any]) -> Iterator[str]:
+    yield f"OMP {found['version']}, configured in {found['folder']}"
+    yield _heading("Where does a search go?")
+    yield from _selection(found["selection"])
+    yield _heading("Does the backend search?")
+    if backend := found["selection"]["backend"]:
+        forcing = "forced by tool_choice" if backend["forces_search"] else "which the model may skip: no tool_choice"
+        yield _row("request", f"the web_search tool, {forcing}")
+    if reply := found["reply"]:
+        yield from _reply(reply)
+    else:
+        yield _row("reply", "none to look at; give --live or --reply FILE")
+    yield _heading("Findings" if found["findings"] else "No findings")
+    for finding in found["findings"]:
+        yield _row(finding["kind"], click.style(finding["message"], fg="yellow"))
+        if finding["next"]:
+            yield _row("", f"next: {finding['next']}")
+
+
+def _selection(selection: dict[str, Any]) -> Iterator[str]:
+    preference, wanted, backend = selection["preference"], selection["wanted"], selection["backend"]
+    yield _row(
+        "preference", f"{', '.join(preference['names'])}, from {preference['setting']}" if preference else "none"
+    )
+    yield _row("in a session", ", ".join(selection["chain"]) or "no provider")
+    same = selection["command_chain"] == selection["chain"]
+    yield _row("in omp q", "the same" if same else ", ".join(selection["command_chain"]) or "no provider")
+    yield _row("wanted model", f"{wanted['name']}, from {wanted['setting']}" if wanted else "none")
+    for model in selection["models"]:
+        yield _row("match" if model["matches"] else "no match", f"{model['name']}: {model['reason']}")
+    yield _row("codex backend", f"{backend['url']}, with the key from {backend['key']}" if backend else "none")
+
+
+def _reply(reply: dict[str, Any]) -> Iterator[str]:
+    yield _row("reply", f"{reply['events']} events, {'with' if reply['searched'] else 'without'} a web_search_call")
+    for call in reply["calls"]:
+        quoted = [f'"{text}"' for text in [*call["queries"], call["pattern"]] if text]
+        yield _row(call["type"] or "call", " ".join(filter(None, [call["url"], *quoted])))
+    yield _heading("Which sources does it show?")
+    for layer, addresses in reply["layers"].items():
+        yield _row(layer, f"{len(addresses)}{', shown' * (layer == reply['used'])}")
+        yield from (_row("", address) for address in addresses[:_SHOWN_ADDRESSES])
+        if len(addresses) > _SHOWN_ADDRESSES:
+            yield _row("", "... (--json has them all)")
+
+
+def _heading(text: str) -> str:
+    return "\n" + click.style(text, bold=True)
+
+
+def _row(label: str, text: str) -> str:
+    return f"  {label:14} {text}".rstrip()

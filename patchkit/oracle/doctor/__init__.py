@@ -1,0 +1,1 @@
+"""Explains the user's own searches with the reference."""
