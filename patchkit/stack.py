@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from patchkit.anchors import check_anchors, replaced_anchors
 from patchkit.catalog import Catalog
 from patchkit.diffs.model import Diff
 from patchkit.diffs.parse import parse_diff
@@ -87,6 +88,7 @@ class Stack:
             raise Conflict(f"it has no variant for OMP {self.version}")
         origin, changes, notes = self.fit(patch)
         moved: dict[str, set[str]] = {}
+        replaced = replaced_anchors(recipe.anchors, Overlay(origin, changes))
         if origin is not self.tree:
             changes, notes, moved = self._port(changes, origin, notes, recipe)
         changes = {path: file for path, file in changes.items() if file != self.tree.get(path)}
@@ -94,7 +96,7 @@ class Stack:
             self.library.guard(path)
             if self.published.pack(package := split_path(path)[0]) is None:
                 raise Conflict(f"it changes {path}, and this OMP has no package {package}")
-        self._check_anchors(recipe, changes, moved)
+        check_anchors(recipe.anchors, Overlay(self.tree, changes), moved, replaced)
         return Placed(patch, changes, notes)
 
     def _port(
@@ -176,18 +178,6 @@ class Stack:
                 raise Conflict(f"it adds {path}, which exists already")
         return added | (apply_diff(diff, Overlay(origin, added), is_base=is_base) if diff else {})
 
-    def _check_anchors(self, recipe: Recipe, changes: Changes, moved: dict[str, set[str]]) -> None:
-        result = Overlay(self.tree, changes)
-        for path, anchors in recipe.anchors.items():
-            homes = sorted(moved.get(path) or {path})
-            # Where upstream has made the whole change, what stood before it is gone by rights.
-            for text in anchors.get("before", []) if changes else []:
-                if (count := anchor_count(text, self.tree, homes)) != 1:
-                    raise Conflict(f"the anchor {text!r} must stand once in {' or '.join(homes)}, not {count} times")
-            for text in anchors.get("after", []):
-                if not anchor_count(text, result, homes):
-                    raise Conflict(f"the anchor {text!r} would be missing from {' and '.join(homes)}")
-
 
 class _Replay(Stack):
     """Patches laid on a release only to find what a later one was made on."""
@@ -198,7 +188,3 @@ class _Replay(Stack):
 
     def _replayed(self, patches: list[Patch], release: Published, version: str) -> None:
         """Replays within replays would multiply without bound."""
-
-
-def anchor_count(text: str, tree: Tree, paths: list[str]) -> int:
-    return sum(tree[path].data.replace(b"\r\n", b"\n").count(text.encode()) for path in paths if path in tree)

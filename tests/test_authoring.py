@@ -83,6 +83,28 @@ def test_capturing_again_refreshes_a_patch_in_the_middle_of_the_stack(toy: Toy) 
     assert toy.read("src/greet.ts") == GREET.replace("hello", "hi")
 
 
+def test_a_proposed_anchor_does_not_stop_a_patch_that_upstream_took_in_part(toy: Toy) -> None:
+    toy.edit({"src/greet.ts": GREET.replace("hello", "howdy").replace("goodbye", "ciao")})
+    assert len(capture(toy, "both")["anchors"]["src/greet.ts"]["after"]) == 2
+    wanted = toy.read("src/greet.ts")
+    toy.publish("1.1.0", HOWDY)
+    toy.install("1.1.0")
+    toy.apply()
+    assert toy.read("src/greet.ts") == wanted
+
+
+def test_a_variants_own_files_stay_files(toy: Toy) -> None:
+    (toy.manifest.parent / "extra.ts").write_text("export {};\n")
+    file = toy.add_patch("howdy", HOWDY, {"files": {"src/extra.ts": "extra.ts"}})
+    toy.apply()
+    toy.replace("src/greet.ts", "howdy", "hi")
+    capture(toy, "howdy")
+    assert "extra.ts" not in file.read_text()
+    assert yaml.safe_load(toy.manifest.read_text())["patches"][0]["variants"][0]["files"] == {
+        "src/extra.ts": "extra.ts"
+    }
+
+
 def test_capture_of_named_paths_leaves_the_rest(toy: Toy, monkeypatch) -> None:
     toy.edit({**HOWDY, "README.md": "notes\n", "src/loud.ts": "export const shout = String;\n"})
     monkeypatch.chdir(toy.root / "src")
@@ -212,19 +234,20 @@ def test_import_from_a_fork(toy: Toy, tmp_path: Path, home: Path, version: str) 
     fork = Toy(tmp_path)
     fork.root = tmp_path / "fork/packages/coding-agent"
     fork.edit(toy.releases[version])
+    fork.replace("package.json", "{", '{"files": ["src"], ')
     repository = tmp_path / "fork"
     git(repository, "init")
     for edit in (lambda: None, lambda: fork.replace("src/greet.ts", "hello", "howdy")):
         edit()
         git(repository, "add", ".")
         git(repository, "commit", "-m", "step")
-    fork.edit({"test/greet.test.ts": "unpublished\n", "src/new.ts": "export {};\n"})
+    fork.edit({"test/greet.test.ts": "unpublished\n", "src/new.ts": "export {};\n", "../../notes": ""})
     git(repository, "add", ".")
     git(repository, "commit", "-m", "test")
 
     result = toy.ok("import", "--git", repository, "HEAD~2..HEAD", "--id", "mine", "--json").json
     assert (result["base"], result["paths"]) == ("1.0.0", ["src/greet.ts", "src/new.ts"])
-    assert result["left_out"] == ["packages/coding-agent/test/greet.test.ts"]
+    assert list(result["left_out"]) == ["test/greet.test.ts", "notes"]
     toy.apply()
     assert toy.read("src/greet.ts") == HOWDY["src/greet.ts"]
     assert toy.run("import", "--git", repository, "nowhere..HEAD", "--id", "other").status == 2

@@ -1,9 +1,9 @@
 """Turns changes to a release into a variant that stands as much alone as it can."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from patchkit.authoring.anchors import anchors_for
 from patchkit.catalog import Catalog
 from patchkit.choice import with_required
 from patchkit.diffs.write import write_diff
@@ -11,12 +11,8 @@ from patchkit.errors import Conflict
 from patchkit.manifest.edit import Variant, editable_manifest
 from patchkit.manifest.locations import builtin_manifest
 from patchkit.manifest.model import Anchors, Manifest, Patch, Recipe
-from patchkit.stack import Stack, anchor_count
-from patchkit.tree import Changes, Overlay, Tree
-
-_ANCHOR_LENGTHS = range(12, 161)
-_ANCHORED_FILES = 20
-_ANCHOR_TRIES = 50
+from patchkit.stack import Stack
+from patchkit.tree import Changes, Overlay
 
 
 def catalog_to_extend(named: Path | None) -> Catalog:
@@ -45,14 +41,16 @@ def make_variant(below: Stack, patch_id: str, changes: Changes, anchors: Anchors
     manifest = catalog.manifest(below.version)
     listed, source = manifest.get(patch_id), manifest.sources.get(patch_id)
     requires = listed.requires if listed else []
-    shared = (
-        {path: catalog.offer(Path(name).read_bytes()) for path, name in source.shared_files.items()} if source else {}
-    )
+    # The files of a built-in variant lie wherever patchkit does, so a user's manifest cannot name them.
+    inherits = source and Path(source.manifest) != builtin_manifest().resolve()
+    kept = {path: name for path, name in source.variant_files.items() if path in changes} if source and inherits else {}
+    files = (source.shared_files if source else {}) | kept
+    shared = {path: catalog.offer(Path(name).read_bytes()) for path, name in files.items()}
     neighbours = [name for name, placed in below.placed.items() if not placed.changes.keys().isdisjoint(changes)]
     for extra in ([], *([name] for name in neighbours if len(neighbours) > 1), neighbours):
         origin = _with_only(below, [*requires, *extra])
         with suppress(Conflict):
-            variant = _variant_on(origin, below, changes, shared, anchors or {})._replace(requires=extra)
+            variant = _variant_on(origin, below, changes, shared, anchors or {})._replace(requires=extra, files=kept)
             recipe = Recipe(below.version, catalog.offer(variant.diff), shared, variant.anchors)
             if below.place(draft_patch(patch_id, recipe, [*requires, *extra])).changes == changes:
                 return variant
@@ -78,47 +76,5 @@ def _variant_on(origin: Stack, below: Stack, changes: Changes, shared: dict[str,
     start = Overlay(origin.tree, below.library.new_files(Recipe(None, None, shared, {})))
     own = {path: file for path, file in moved.items() if start.get(path) != file}
     # An anchor must hold with the other patches and without them.
-    sides = [(origin.tree, Overlay(origin.tree, moved)), (below.tree, Overlay(below.tree, changes))]
-    anchors = _holding(earlier, sides)
-    for path in [path for path in own if path in origin.tree and own[path] and path not in anchors][:_ANCHORED_FILES]:
-        anchors |= _proposed(path, sides)
-    if not anchors:
-        anchors = next((found for path in own if own[path] and (found := _proposed(path, sides))), {})
-    return Variant(below.version, write_diff(start, own), anchors, [])
-
-
-def _holds(path: str, side: str, text: str, trees: list[tuple[Overlay, Overlay]]) -> bool:
-    if side == "before":
-        return all(anchor_count(text, before, [path]) == 1 for before, _ in trees)
-    return all(anchor_count(text, after, [path]) for _, after in trees)
-
-
-def _holding(anchors: Anchors, trees: list[tuple[Overlay, Overlay]]) -> Anchors:
-    kept: Anchors = {}
-    for path, sides in anchors.items():
-        for side, texts in sides.items():
-            if holding := [text for text in texts if _holds(path, side, text, trees)]:
-                kept.setdefault(path, {})[side] = holding
-    return kept
-
-
-def _proposed(path: str, trees: list[tuple[Overlay, Overlay]]) -> Anchors:
-    """Propose a line that the patch replaces and one that it adds. Context would stand in the way of porting."""
-    before, after = trees[0]
-    proposal = {}
-    for side, one, other in (("before", before, after), ("after", after, before)):
-        candidates = zip(range(_ANCHOR_TRIES), _own_lines(path, one, other), strict=False)
-        if text := next((text for _, text in candidates if _holds(path, side, text, trees)), None):
-            proposal[side] = [text]
-    return {path: proposal} if proposal else {}
-
-
-def _own_lines(path: str, tree: Tree, other: Tree) -> Iterator[str]:
-    """Yield the telling lines of a file that its other form lacks. Imports are rewritten when code moves."""
-    theirs = other[path].data if path in other else b""
-    known = set(theirs.split(b"\n"))
-    for line in tree[path].data.split(b"\n") if path in tree else ():
-        if line not in known and len(text := line.strip().decode(errors="replace")) in _ANCHOR_LENGTHS:
-            plain = text.isprintable() and "\ufffd" not in text and not text.startswith(("//", "/*", "*"))
-            if plain and not any(start in text for start in ('"./', '"../', "'./", "'../")):
-                yield text
+    sides = [Overlay(origin.tree, moved), Overlay(below.tree, changes)]
+    return Variant(below.version, write_diff(start, own), anchors_for(own, sides, earlier), [], {})

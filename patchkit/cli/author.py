@@ -95,9 +95,10 @@ def import_(
         workspace.recover()
         imported = import_file(Path(source), destination, workspace.published, workspace.install.version, is_base=False)
     saved, variant, paths, left_out = imported
+    reason = "it is not published"
     lines = [
         *_saved_lines(patch_id, saved, variant, paths),
-        *(f"Left out {path}: it is not published" for path in left_out),
+        *(f"Left out {path}: {reason}" for path in left_out),
         f"next: patchkit apply {patch_id}",
     ]
-    finish(options, _saved_json(patch_id, saved, variant, paths) | {"left_out": left_out}, lines)
+    finish(options, _saved_json(patch_id, saved, variant, paths) | {"left_out": dict.fromkeys(left_out, reason)}, lines)

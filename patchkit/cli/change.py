@@ -10,7 +10,7 @@ from patchkit.cli.completion import patch_ids
 from patchkit.cli.status import describe, patch_lines
 from patchkit.pipeline import Result
 from patchkit.plan import Flags
-from patchkit.status import report
+from patchkit.status import Report, report
 from patchkit.workspace import Workspace
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
@@ -55,9 +55,11 @@ def show_change(
 ) -> None:
     """Report a change by the states that are then on disk, not by what was meant."""
     plan, operation = result
-    found = report(workspace, plan.conflicts, lenient=True)
     removed = [name for name in plan.before.ids if name not in plan.after.ids]
     concerned = {*plan.after.ids, *plan.conflicts}
+    # With everything reverted, the text has no state to show, and finding them would mean placing every patch.
+    needs_states = options.json or concerned or plan.after.choice.only is None
+    found = report(workspace, plan.conflicts, lenient=True) if needs_states else Report([], True, False)
     shown = [
         p for p in found.patches if p.id in concerned or (p.state == "upstream" and plan.after.choice.only is None)
     ]
@@ -67,7 +69,7 @@ def show_change(
         reverted = [f"{'reverted':9} {name}" for name in removed if name not in plan.conflicts]
         lines = [*reverted, *patch_lines(found._replace(patches=shown), details=False), *_closing_lines(result)]
     dormant = flags.verify and not flags.dry_run and any(patch.state == "not-live" for patch in shown)
-    outcome = describe(workspace.install, found) | {
+    outcome = (describe(workspace.install, found) if options.json else {}) | {
         "dry_run": flags.dry_run,
         "operation": operation and operation.number,
         "added": [name for name in plan.after.ids if name not in plan.before.ids],
@@ -94,7 +96,8 @@ def apply(options: Options, ids: tuple[str, ...], **given: bool) -> None:
     """
     flags = Flags(**given)
     workspace = open_workspace(options, follow=not flags.dry_run)
-    show_change(options, workspace, pipeline.apply(workspace, ids, flags), flags)
+    with workspace.accounting():
+        show_change(options, workspace, pipeline.apply(workspace, ids, flags), flags)
 
 
 @command("revert")
@@ -109,4 +112,5 @@ def revert(options: Options, ids: tuple[str, ...], **given: bool) -> None:
     """
     flags = Flags(**given)
     workspace = open_workspace(options)
-    show_change(options, workspace, pipeline.revert(workspace, ids, flags), flags)
+    with workspace.accounting():
+        show_change(options, workspace, pipeline.revert(workspace, ids, flags), flags)

@@ -83,8 +83,9 @@ def main(arguments: list[str]) -> int:
         if options.json:
             click.echo(json.dumps({"ok": False, "error": error.format_message(), "hint": None}))
         return 2
-    except click.Abort:
-        problem, status = PatchkitError("Interrupted.", "`patchkit status` shows how things stand."), 130
+    except click.Abort as abort:
+        message = " ".join(["Interrupted.", *getattr(abort.__cause__, "__notes__", ())])
+        problem, status = PatchkitError(message, "`patchkit status` shows how things stand."), 130
     except PatchkitError as error:
         problem, status = error, error.exit_status
     except OSError as error:

@@ -81,7 +81,7 @@ def _lines(patch_id: str, version: str, rebased: "Rebased", again: str) -> Itera
     yield from rebased.notes
     if rebased.saved:
         yield f"Saved {patch_id} for OMP {version} as {rebased.saved.diff}"
-        yield "next: patchkit apply"
+        yield f"next: patchkit apply {patch_id}"
     elif rebased.folder:
         if rebased.unresolved:
             yield "Resolve the conflict markers in:"

@@ -26,6 +26,7 @@ class Variant(NamedTuple):
     diff: bytes
     anchors: Anchors
     requires: list[str]  # Added to the patch's own.
+    files: dict[str, str]  # New files that the diff does not hold, each with where it lies.
 
 
 class Saved(NamedTuple):
@@ -73,12 +74,16 @@ def save_variant(named: Path | None, patch_id: str, variant: Variant, summary: s
         if not fields.get("diff") or others.count(fields["diff"]) > 1:
             names = (f"patches/{patch_id}/{variant.base}{f'-{n}' * (n > 1)}.diff" for n in count(1))
             fields["diff"] = next(name for name in names if not os.path.lexists(path.parent / name))
-        fields.pop("files", None)  # The diff holds them now.
-        if variant.anchors != fields.get("anchors", {}):
-            fields["anchors"] = {
-                name: {side: [document.quoted(text) for text in texts] for side, texts in sides.items()}
-                for name, sides in variant.anchors.items()
-            }
+        files = {name: os.path.relpath(at, path.parent).replace(os.sep, "/") for name, at in variant.files.items()}
+        anchors = {
+            name: {side: [document.quoted(text) for text in texts] for side, texts in sides.items()}
+            for name, sides in variant.anchors.items()
+        }
+        for key, value in (("files", files), ("anchors", anchors)):
+            if not value:
+                fields.pop(key, None)
+            elif value != fields.get(key):
+                fields[key] = value
         diff = Path(os.path.realpath(path.parent / os.path.expanduser(fields["diff"].replace("\\", "/"))))
         if diff.exists() and (replaced := diff.read_bytes()) != variant.diff:
             rescue(state_dir(), f"{patch_id}.diff", replaced)

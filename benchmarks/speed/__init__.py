@@ -1,0 +1,1 @@
+"""Times whole processes, in turns with the peers."""
