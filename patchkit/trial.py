@@ -26,6 +26,7 @@ from patchkit.stack import Library, Stack
 from patchkit.store.records import NO_CHOICE, Record, published_record
 from patchkit.workspace import Workspace
 
+_PORTED_FROM = "ported from"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
@@ -38,7 +39,7 @@ class Wish(NamedTuple):
 
 class Behaviour(NamedTuple):
     name: str
-    before: bool
+    before: bool | None  # None if it was not run on the published release.
     after: bool
     differences: list[str]  # From what is expected, with the patches in place.
 
@@ -57,7 +58,7 @@ class Verdict(NamedTuple):
     @property
     def needed(self) -> bool | None:
         """Whether the published release lacks any of the patch's behaviour. None if nothing was run."""
-        return not all(behaviour.before for behaviour in self.behaviours) if self.behaviours else None
+        return any(behaviour.before is False for behaviour in self.behaviours) if self.behaviours else None
 
 
 def wish_of(workspace: Workspace | None, manifest: Path | None, even_if_reverted: bool) -> Wish:
@@ -81,8 +82,11 @@ def _stored(record: Record) -> list[Patch]:
     return [applied.patch for applied in record.patches] + record.waiting
 
 
-def try_release(wish: Wish, version: str, verify: bool) -> list[Verdict]:
-    """Place the patches on a release's published files. To `verify`, also install it, apply them and run it."""
+def try_release(wish: Wish, version: str, verify: bool, brisk: bool = False) -> list[Verdict]:
+    """Place the patches on a release's published files. To `verify`, also install it, apply them and run it.
+
+    A `brisk` trial runs the published release only until it is clear whether each patch is needed.
+    """
     record = wish.record
     if version != record.version:
         # Only the manifest can vouch for a patch on another release, so those from the store are ported.
@@ -95,7 +99,7 @@ def try_release(wish: Wish, version: str, verify: bool) -> list[Verdict]:
     conflicts = choices.blocked(wanted, record.choice, known)
     conflicts |= stack.add_fitting([patch for patch in patches if patch.id not in conflicts])
     verdicts = [_placement(patch, stack, conflicts) for patch in patches]
-    return _run(wish.catalog, version, patches, verdicts) if verify else verdicts
+    return _run(wish.catalog, version, patches, verdicts, brisk) if verify else verdicts
 
 
 def _placement(patch: Patch, stack: Stack, conflicts: Mapping[str, str]) -> Verdict:
@@ -104,10 +108,13 @@ def _placement(patch: Patch, stack: Stack, conflicts: Mapping[str, str]) -> Verd
     _, changes, notes = stack.placed[patch.id]
     if not changes:
         return Verdict(patch.id, "upstream", "this release does it already", [])
-    return Verdict(patch.id, "ported" if any(note.startswith("ported") for note in notes) else "fits", "", notes)
+    # A port that has nothing to tell after its heading only shifted the hunks.
+    if notes and notes[-1].startswith(_PORTED_FROM):
+        notes = notes[:-1]
+    return Verdict(patch.id, "ported" if any(note.startswith(_PORTED_FROM) for note in notes) else "fits", "", notes)
 
 
-def _run(catalog: Catalog, version: str, patches: list[Patch], verdicts: list[Verdict]) -> list[Verdict]:
+def _run(catalog: Catalog, version: str, patches: list[Patch], verdicts: list[Verdict], brisk: bool) -> list[Verdict]:
     with _sandbox() as folder:
         install = install_release(version, folder / "omp")
         try:
@@ -115,21 +122,23 @@ def _run(catalog: Catalog, version: str, patches: list[Patch], verdicts: list[Ve
         except PatchkitError as error:
             raise PatchkitError(f"OMP {version} fails here even without patches. {error.message}") from None
         progress.step(f"Running OMP {version} as published")
-        before = _behaviour(install, patches)
+        before = _behaviour(install, patches, quick=brisk)
+        if brisk:
+            before |= _behaviour(install, [p for p in patches if p.verify and all(o.passed for o in before[p.id])])
         workspace = Workspace(install, state=folder / "state")
         workspace.use_catalog(catalog)
         fitting = [patch for patch, verdict in zip(patches, verdicts, strict=True) if verdict.ok]
         target = pipeline.Target(workspace.record, fitting, NO_CHOICE, False, [])
         result = pipeline.run(workspace, "try", lambda: target, Flags(keep_going=True))
         after = before
-        if result.operation and result.operation.writes:
+        if brisk or (result.operation and result.operation.writes):
             progress.step(f"Running OMP {version} patched")
             after = _behaviour(install, patches)
     return [_judged(each, before[each.id], after[each.id], result.conflicts.get(each.id)) for each in verdicts]
 
 
-def _behaviour(install: Install, patches: list[Patch]) -> dict[str, list[Outcome]]:
-    outcomes = check_behaviour(install, [suite for patch in patches for suite in patch.verify], quick=False)
+def _behaviour(install: Install, patches: list[Patch], quick: bool = False) -> dict[str, list[Outcome]]:
+    outcomes = check_behaviour(install, [suite for patch in patches for suite in patch.verify], quick)
     found = {patch.id: [outcome for outcome in outcomes if outcome.suite in patch.verify] for patch in patches}
     for patch in patches:
         if check := patch.check:
@@ -138,9 +147,9 @@ def _behaviour(install: Install, patches: list[Patch]) -> dict[str, list[Outcome
 
 
 def _judged(verdict: Verdict, before: list[Outcome], after: list[Outcome], failure: str | None) -> Verdict:
+    passed = {(then.suite, then.scenario): then.passed for then in before}
     behaviours = [
-        Behaviour(now.scenario, then.passed, now.passed, now.differences())
-        for then, now in zip(before, after, strict=True)
+        Behaviour(now.scenario, passed.get((now.suite, now.scenario)), now.passed, now.differences()) for now in after
     ]
     verdict = verdict._replace(behaviours=behaviours)
     if verdict.ok and (failure or not all(behaviour.after for behaviour in behaviours)):

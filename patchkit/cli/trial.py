@@ -1,5 +1,6 @@
 """`patchkit try`, and how a rehearsal is shown."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -38,25 +39,29 @@ def _remarks(verdict: "Verdict") -> Iterator[str]:
         yield from verdict.reason.split("\n")
     yield from verdict.notes
     if verdict.needed is False:
-        advice = f" (`patchkit revert {verdict.id}` switches it off)" * (verdict.state != "upstream")
-        yield f"no longer needed: the published release passes all its checks{advice}"
+        yield "no longer needed: the published release passes all its checks"
+        if verdict.state != "upstream":
+            yield f"`patchkit revert {verdict.id}` switches it off"
     if verdict.state == "failed":
         for behaviour in verdict.behaviours:
             if not behaviour.after and not verdict.reason.startswith("it failed a check"):
                 yield from (behaviour.name, *(f"  {line}" for line in behaviour.differences))
 
 
+def _behaviour_lines(verdict: "Verdict") -> Iterator[str]:
+    for marks in ((False, False), (True, False), (False, True), (True, True)):
+        if names := [each.name for each in verdict.behaviours if (each.before, each.after) == marks]:
+            before, after = ("pass" if passed else "fail" for passed in marks)
+            yield f"{len(names)} {before} before, {after} after:"
+            yield from (f"  {line}" for line in textwrap.wrap(", ".join(names), 64, break_on_hyphens=False))
+
+
 def trial_lines(version: str, verdicts: "Sequence[Verdict]", each_behaviour: bool) -> Iterator[str]:
     yield f"OMP {version}" + ": no patches are chosen" * (not verdicts)
     for verdict in verdicts:
-        found = verdict.behaviours
-        before, after = sum(each.before for each in found), sum(each.after for each in found)
-        tally = f"  (of {len(found)} checks, {before} pass before and {after} after)" * bool(found)
-        yield f"{_state(verdict, 13)}{verdict.id}{tally}"
-        yield from (f"{'':13}{line}" for line in _remarks(verdict))
-        for behaviour in found if each_behaviour else ():
-            marks = (click.style("pass", fg="green") if passed else "fail" for passed in behaviour[1:3])
-            yield f"{'':13}{' -> '.join(marks)}  {behaviour.name}"
+        yield f"{_state(verdict, 14)}{verdict.id}"
+        details = [*_remarks(verdict), *(_behaviour_lines(verdict) if each_behaviour else ())]
+        yield from (f"{'':14}{line}" for line in details)
 
 
 def _table(trials: "Mapping[str, Sequence[Verdict]]") -> Iterator[str]:
@@ -104,7 +109,7 @@ def try_(options: Options, versions: tuple[str, ...], no_verify: bool) -> None:
     errors = {}
     for version in releases:
         try:
-            trials[version] = try_release(wish, version, not no_verify)
+            trials[version] = try_release(wish, version, not no_verify, brisk=len(releases) > 1)
         except PatchkitError as error:
             if len(releases) == 1:
                 raise

@@ -38,7 +38,9 @@ def upgrade(options: Options, version: str | None, dry_run: bool, force: bool) -
         manager = manager_for(original, wanted)
         hand_edits(workspace, force)
 
-    verdicts = try_release(wish_of(workspace, options.manifest, even_if_reverted=False), wanted, verify=True)
+    verdicts = try_release(
+        wish_of(workspace, options.manifest, even_if_reverted=False), wanted, verify=True, brisk=True
+    )
     lines = list(trial_lines(wanted, verdicts, each_behaviour=False))
     outcome = {"from": install.version, "to": wanted, "rehearsal": describe_trial(wanted, verdicts)}
     troubled = [verdict.id for verdict in verdicts if not verdict.ok]

@@ -55,9 +55,9 @@ def run_client(argv: Sequence[str | Path], cwd: Path, purpose: str, env: Mapping
 
 def _complaint(output: str) -> str:
     lines = [line.strip() for line in output.splitlines() if line.strip()]
-    errors = [line.removeprefix("npm error ") for line in lines if "error" in line.lower()]
+    errors = [re.sub(r"^(npm )?error:? (notarget )?", "", line) for line in lines if "error" in line.lower()]
     # A mirror's address may carry a password.
-    return re.sub(r"//[^/@\s]+@", "//", "; ".join((errors or lines)[:3]))
+    return re.sub(r"//[^/@\s]+@", "//", "; ".join((errors or lines)[:2]))
 
 
 @contextmanager
