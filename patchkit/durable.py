@@ -1,26 +1,42 @@
 """Writes that are whole or absent, whenever the process or the machine stops."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+_SYNCS_AT_ONCE = 32
 
-def sync(locations: Iterable[str | Path]) -> None:
+
+def sync(locations: Collection[str | Path]) -> None:
     """Flush files and folders to the disk. Syncing a batch after writing it all lets the disk merge the work."""
-    for location in locations:
-        if os.name == "nt" and os.path.isdir(location):
-            continue
-        descriptor = os.open(location, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    if len(locations) <= _SYNCS_AT_ONCE:
+        for location in locations:
+            _sync(location)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    # Syncs that wait side by side share one flush of the disk.
+    listed = list(locations)
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+        shares = (listed[first::_SYNCS_AT_ONCE] for first in range(_SYNCS_AT_ONCE))
+        list(pool.map(lambda share: list(map(_sync, share)), shares))
+
+
+def _sync(location: str | Path) -> None:
+    if os.name == "nt" and os.path.isdir(location):
+        return
+    descriptor = os.open(location, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def replace_file(path: Path, data: bytes, scratch: Path | None = None, synced: bool = True) -> None:
     """Write a new file, in `scratch` or beside `path`, and rename it into place."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
     draft = (scratch or path.parent) / f".{path.name}.{os.getpid()}"
     try:
         draft.write_bytes(data)
@@ -31,3 +47,14 @@ def replace_file(path: Path, data: bytes, scratch: Path | None = None, synced: b
             draft.unlink()
         raise
     sync([path.parent] if synced else [])
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    """Give a file a second name, which needs neither space nor a sync of its bytes."""
+    try:
+        os.link(source, target)
+    except OSError:  # Some file systems have no hard links, and none are allowed to another user's file.
+        import shutil
+
+        shutil.copy2(source, target)
+        sync([target])

@@ -1,15 +1,22 @@
 """A plan: the record that should hold, and the writes that lead there. Planning changes nothing."""
 
+import json
+import os
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
 
-from patchkit.errors import Finding
+from patchkit.errors import Finding, PatchkitError
 from patchkit.hashing import Fingerprint, content_of, fingerprint
 from patchkit.manifest.model import Patch
 from patchkit.observe import carried_edits
+from patchkit.runtime.disk import walk
 from patchkit.store.records import Applied, Change, Choice, Record
 from patchkit.tree import File, split_path
 from patchkit.workspace import Workspace
+
+if TYPE_CHECKING:
+    from patchkit.stack import Stack
 
 
 class Flags(NamedTuple):
@@ -39,6 +46,7 @@ def plan_patches(
     stack = workspace.new_stack()
     conflicts = stack.add_fitting(patches)
     sources = {path: _change_to(workspace, path, file) for path, file in sorted(stack.tree.changes.items())}
+    _require_same_identity(stack)
     in_bundle = {path for path in sources if install.bundled and is_build_input(path)}
     after = Record(
         versions=workspace.versions_of(sources),
@@ -67,15 +75,39 @@ def plan_patches(
         # The bundle is replaced once it is built, but an edit in it must stop us now.
         targets[install.entry] = workspace.published.fingerprint(install.entry)
         untouched = {*before.bundle, install.entry}
-    elif selective and not flags.force:
-        untouched = {path for path, change in before.files.items() if after.files.get(path) == change}
-        untouched = {path for path in untouched if workspace.found(path, before.files[path]) not in before.files[path]}
+    elif selective:
+        untouched = bystanders(workspace, before, after, flags)
     writes, edits = writes_towards(workspace, before, targets, carried_edits(workspace, before))
     edits = [path for path in edits if rebuild or path not in untouched]
     require_force(workspace, edits, flags)
     writes = {path: change for path, change in writes.items() if path not in untouched}
     new_code = bool(sources) and bool(writes or rebuild)
     return Plan(before, after, writes, edits, rebuild, flags.verify and new_code and not after.checks, conflicts)
+
+
+def _require_same_identity(stack: "Stack") -> None:
+    """A package is known by its package.json, in the recovery too, so no patch may make it another or none."""
+
+    def identity(file: File | None) -> object:
+        with suppress(ValueError, AttributeError):
+            return file and [*map(json.loads(file.data).get, ("name", "version", "bin"))]
+        return None
+
+    for patch, changes, _ in stack.placed.values():
+        for path, file in changes.items():
+            if split_path(path)[1] == "package.json" and identity(file) != identity(stack.published.get(path)):
+                raise PatchkitError(
+                    f"{patch.id} breaks {path}, or changes its name, version or bin. Nothing was changed.",
+                    f"Mend the patch, or switch it off with `patchkit revert {patch.id}`.",
+                )
+
+
+def bystanders(workspace: Workspace, before: Record, after: Record, flags: Flags) -> set[str]:
+    """The hand-edited files that a change has no business with, and so leaves alone unless it is forced."""
+    if flags.force:
+        return set()
+    staying = before.files.items() & after.files.items()
+    return {path for path, change in staying if workspace.found(path, change) not in change}
 
 
 def _change_to(workspace: Workspace, path: str, file: File | None) -> Change:
@@ -103,14 +135,17 @@ def _recorded_twin(workspace: Workspace, after: Record) -> Record | None:
 
 
 def _strays(workspace: Workspace) -> list[str]:
-    """Published files, edited or removed, that a rebuild would read."""
+    """The files, edited, added or removed, that would change what a rebuild reads."""
     from patchkit.runtime.bundle import is_build_input
     from patchkit.runtime.scan import differences
 
     published = workspace.published
 
     def matters(path: str) -> bool:
-        return is_build_input(path) and path in published
+        # An added file is read only if it takes the place of a module: x.tsx that of x.ts, x.ts that of x/index.ts.
+        stem, ending = os.path.splitext(path)
+        shadowed = [f"{stem}.ts", f"{stem}/index.ts"] if ending in (".ts", ".tsx", ".jsx") else []
+        return is_build_input(path) and any(name in published for name in (path, *shadowed))
 
     found = [differences(workspace.install, published, package, matters) for package in workspace.install.packages]
     return [p for each in found for p, mark in each.items() if content_of(mark) != content_of(published.fingerprint(p))]
@@ -132,7 +167,28 @@ def writes_towards(
             writes[path] = Change(found, target)
             if content_of(found) not in map(content_of, known) or (path in suspect and path in targets):
                 edits.append(path)
+    _require_clear(workspace, writes)
     return writes, edits
+
+
+def _require_clear(workspace: Workspace, writes: dict[str, Change]) -> None:
+    """Refuse to write through a link, or where something stands that is not a file of ours to delete."""
+    locations = {path: str(workspace.install.locate(path)) for path in writes}
+    leaving = {os.path.normpath(locations[path]) for path, change in writes.items() if not change.new}
+    for path, location in locations.items():
+        workspace.require_inside(path)
+        if writes[path].old:
+            continue
+        while not os.path.lexists(location):
+            location = os.path.dirname(location)
+        if not os.path.isdir(location):
+            standing = [location]
+        else:
+            standing = [f"{location}/{inner}" for inner in walk(location, "./")] if location == locations[path] else []
+        if obstacle := next((name for name in map(os.path.normpath, standing) if name not in leaving), None):
+            raise Finding(
+                f"Nothing was changed: {obstacle} stands in the way of {path}.", "Move it away, and run this again."
+            )
 
 
 def require_force(workspace: Workspace, edits: Sequence[str], flags: Flags) -> None:

@@ -2,17 +2,21 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
 
 from patchkit import progress
 from patchkit.errors import PatchkitError
-from patchkit.hashing import content_of, fingerprint
+from patchkit.hashing import content_of, digest, fingerprint
+from patchkit.observe import carried_edits
 from patchkit.plan import Flags, Plan, require_force, writes_towards
-from patchkit.store.journal import Journal, settle
-from patchkit.store.records import Change, Operation, Record
+from patchkit.store.journal import Journal
+from patchkit.store.records import Change, Operation
 from patchkit.store.rescue import rescue
+from patchkit.store.steps import changed_meanwhile
 from patchkit.workspace import Workspace
+
+_PRUNED_EVERY = 100
 
 
 class _Transaction:
@@ -21,12 +25,11 @@ class _Transaction:
         self.plan = plan
         self.flags = flags
         self.number = workspace.head.number + 1 if workspace.head else 1
-        self.journal = Journal(workspace.store, workspace.install, self.number)
+        self.journal = Journal(workspace.store, workspace.install.root, self.number)
         self.after = plan.after
         self.writes: dict[str, Change] = {}
         self.rescued: dict[str, str] = {}
         self.checks: list[str] = []
-        self._sources: dict[str, str] = {}  # Content -> a path whose published file has it.
 
     def run(self) -> None:
         self._write(self.plan.writes, self.plan.edits)
@@ -45,7 +48,7 @@ class _Transaction:
     def _rebuild(self) -> None:
         from patchkit.runtime.bundle import build_bundle
 
-        workspace = self.workspace
+        workspace, before = self.workspace, self.plan.before
         progress.step("Rebuilding the bundle")
         bundle = {}
         for path, file in build_bundle(workspace.install, workspace.published).items():
@@ -54,37 +57,50 @@ class _Transaction:
         self.after = self.after._replace(bundle=bundle)
         entry = workspace.install.entry
         targets = {entry: workspace.published.fingerprint(entry)} | {p: change.new for p, change in bundle.items()}
-        writes, edits = writes_towards(workspace, self.plan.before._replace(sources={}), targets)
+        workspace.forget()
+        writes, edits = writes_towards(workspace, before._replace(sources={}), targets)
         require_force(workspace, edits, self.flags)
+        # A bundle that was edited before we came, and taken for published, is only in the store by now.
+        for path in carried_edits(workspace, before) & before.bundle.keys():
+            if content := content_of(before.bundle[path].old):
+                self._rescue(path, workspace.store.read(content))
         self._write(writes, edits)
 
-    def _read(self, content: str) -> bytes:
-        if content in self._sources and not self.workspace.has(content):
-            return self.workspace.published[self._sources[content]].data
-        return self.workspace.catalog.read(content)
-
     def _write(self, writes: dict[str, Change], edits: list[str]) -> None:
-        store = self.workspace.store
-        # Any content that we hold nowhere else is a published file.
-        self._sources |= {str(content_of(change.old)): path for path, change in self.after.files.items()}
-        self._sources |= {str(content_of(change.new)): path for path, change in writes.items()}
+        workspace, store = self.workspace, self.workspace.store
         for path in edits:
             if path in writes and writes[path].old:
-                self.rescued[path] = str(rescue(store.state, path, self._on_disk(path), store.scratch))
+                self._rescue(path, self._on_disk(path, writes[path]))
         replaced = {str(content_of(change.old)): path for path, change in writes.items() if change.old}
-        store.keep((content, self._on_disk(path)) for content, path in replaced.items() if not store.has(content))
-        self.journal.write(writes, self._read)
-        self.writes |= writes
+        store.keep((key, self._on_disk(path, writes[path])) for key, path in replaced.items() if not store.has(key))
+        homes = {content_of(change.new): path for path, change in writes.items()}
+        self.journal.write(workspace.install, writes, lambda content: workspace.read(content, homes[content]))
+        for path, change in writes.items():
+            self.writes[path] = change._replace(old=self.writes.get(path, change).old)
 
-    def _on_disk(self, path: str) -> bytes:
-        return Path(str(self.workspace.install.locate(path))).read_bytes()
+    def _rescue(self, path: str, data: bytes) -> None:
+        store = self.workspace.store
+        self.rescued[path] = str(rescue(store.state, path, data, store.scratch))
+
+    def _on_disk(self, path: str, change: Change) -> bytes:
+        location = str(self.workspace.install.locate(path))
+        with suppress(FileNotFoundError):
+            if digest(data := Path(location).read_bytes()) == content_of(change.old):
+                return data
+        raise changed_meanwhile(location)
+
+    def _unkept(self) -> Iterator[tuple[str, bytes]]:
+        """Yield what the store lacks for a rollback that needs no patch file and no network."""
+        workspace = self.workspace
+        written = {str(content_of(change.new)): path for path, change in self.writes.items() if change.new}
+        for content, path in (self.plan.before.contents() | self.after.contents() | written).items():
+            # What the store has lost, and nothing else holds, must not stand in the way of a revert.
+            if not workspace.store.has(content) and workspace.can_read(content, path):
+                yield content, workspace.read(content, path)
 
     def commit(self, command: str) -> Operation:
-        workspace, store = self.workspace, self.workspace.store
-        needed = {*_contents(self.plan.before), *_contents(self.after)}
-        needed |= {str(content_of(change.new)) for change in self.writes.values() if change.new}
-        self._sources |= {str(content_of(change.old)): path for path, change in self.plan.before.files.items()}
-        store.keep((content, self._read(content)) for content in needed if not store.has(content))
+        workspace = self.workspace
+        workspace.store.keep(self._unkept())
         operation = Operation(
             number=self.number,
             time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
@@ -97,47 +113,46 @@ class _Transaction:
             checks=self.checks,
             rescued=self.rescued,
         )
-        store.commit(operation)
+        workspace.store.commit(operation)
         return operation
 
 
-def _contents(record: Record) -> Iterator[str]:
-    """All that going back to a record needs, so that a rollback needs no patch file and no network."""
-    yield from (str(content_of(mark)) for change in record.files.values() for mark in change if mark)
-    for patch in (*(applied.patch for applied in record.patches), *record.waiting):
-        if patch.recipe:
-            yield from filter(None, (patch.recipe.diff, *patch.recipe.files.values()))
-
-
-@contextmanager
-def _settled(workspace: Workspace) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        where = f" {error.filename}" if error.filename else ""
-        raise PatchkitError(
-            f"Cannot write{where}: {error.strerror}.", "Make room or mend the permissions, and run this again."
-        ) from None
-    finally:
-        workspace.forget()
-        settle(workspace.store)
-
-
 def carry_out(workspace: Workspace, plan: Plan, flags: Flags, command: str) -> Operation:
-    """Hold the lock. On any failure the install is as it was."""
+    """Hold the lock. On any failure before the commit, the install is as it was."""
     previous = workspace.head
-    with _settled(workspace):
-        transaction = _Transaction(workspace, plan, flags)
-        transaction.run()
-        operation = transaction.commit(command)
-    if plan.rebuild or not previous or previous.after.version != operation.after.version:
-        from patchkit.store.retention import prune
-
-        prune(workspace.store)
+    transaction = _Transaction(workspace, plan, flags)
+    done = f"Operation {transaction.number} was carried out in full."
+    with workspace.accounting():
+        try:
+            transaction.run()
+            operation = transaction.commit(command)
+            workspace.verdict = done
+            transaction.journal.finish()
+        except BaseException:
+            if transaction.journal.committed:
+                workspace.verdict = done
+            workspace.settle()
+            raise
+        workspace.forget()
+        upgraded = not previous or previous.after.version != operation.after.version
+        if plan.rebuild or upgraded or operation.rescued or not operation.number % _PRUNED_EVERY:
+            _prune(workspace)
     return operation
+
+
+def _prune(workspace: Workspace) -> None:
+    from patchkit.store.retention import prune
+
+    try:
+        prune(workspace.store)
+    except (OSError, PatchkitError) as error:
+        progress.step(f"Keeping the store's old data for now ({error})")
 
 
 def rehearse(workspace: Workspace, plan: Plan, flags: Flags) -> None:
     """Carry out a plan only to see whether it passes its checks."""
-    with _settled(workspace):
-        _Transaction(workspace, plan, flags).run()
+    with workspace.accounting():
+        try:
+            _Transaction(workspace, plan, flags).run()
+        finally:
+            workspace.settle()

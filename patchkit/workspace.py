@@ -1,20 +1,22 @@
 """One install with its store, its manifest and its published files: all that a command looks at."""
 
-import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from patchkit import progress
 from patchkit.catalog import Catalog
-from patchkit.errors import PatchkitError
+from patchkit.continuity import former_store, inherited_choice, surviving
+from patchkit.durable import sync
+from patchkit.errors import CheckFailed, PatchkitError
 from patchkit.folders import state_dir
 from patchkit.hashing import Fingerprint, content_of, fingerprint_on_disk, is_executable, settle_mode
 from patchkit.manifest.model import Manifest, Patch
+from patchkit.runtime.disk import require_inside
 from patchkit.runtime.install import Install
-from patchkit.store.records import NO_CHOICE, Change, Choice, Operation, Record, published_record
+from patchkit.store.records import Operation, Record, published_record
 from patchkit.store.store import Store
 from patchkit.tree import MAIN, Changes, File, split_path
 
@@ -36,37 +38,67 @@ class Workspace:
         self.on_path = on_path
         self.store = Store.of(state or state_dir(), install.root)
         self._found: dict[str, Fingerprint | None] = {}
+        self._inside: set[str] = set()
+        # What this command has done to the install so far, in the words that end an error.
+        self.verdict = "Nothing was changed."
         self.use_manifest(manifest_path)
-        if not self.store.folder.exists():
-            self._follow_move()
-
-    def _follow_move(self) -> None:
-        """An install that was moved with its patches in place takes its store along."""
-        for other, head in self.store.neighbours():
-            files = head.after.files
-            gone = not os.path.exists(head.root) and head.after.version == self.install.version
-            if gone and files and all(self.found(path, change) == change.new for path, change in files.items()):
-                with suppress(OSError):  # Another run has just done so.
-                    other.folder.rename(self.store.folder)
-                return
+        if not self.store.folder.exists() and (former := former_store(self.store, install, self.found)):
+            with suppress(OSError):  # Another run has just done so.
+                former.folder.rename(self.store.folder)
+                self.store.claim(install.root)
 
     def forget(self) -> None:
         for name in ("head", "record"):
             self.__dict__.pop(name, None)
         self._found.clear()
+        self._inside.clear()
+
+    @contextmanager
+    def accounting(self) -> Iterator[None]:
+        """Make any error, and Ctrl-C, say whether the install was changed. A failed check is worded by its blame."""
+        try:
+            yield
+        except OSError as error:
+            where = f" {error.filename2 or error.filename}" if error.filename else " a file"
+            message = f"Cannot use{where}: {error.strerror}.\n{self.verdict}"
+            raise PatchkitError(message, "Make room on the disk or mend the permissions, and run this again.") from None
+        except PatchkitError as error:
+            if not isinstance(error, CheckFailed) and self.verdict.rstrip(".") not in error.message:
+                error.message += f"\n{self.verdict}"
+            raise
+        except KeyboardInterrupt as interrupt:
+            interrupt.__notes__ = [self.verdict]
+            raise
 
     @contextmanager
     def locked(self, patience: float = _WRITER_PATIENCE) -> Iterator[None]:
-        from patchkit.store.journal import settle
-
-        with self.store.locked(patience):
-            if settle(self.store):
-                progress.step("Restored the install after an interrupted change")
-            # The wait for the lock may have outlasted an upgrade.
-            if (install := Install(self.install.root)).version != self.install.version:
-                raise PatchkitError(f"OMP became {install.version} while patchkit was waiting.", "Run this again.")
-            self.forget()
+        with ExitStack() as stack:
+            with self.accounting():
+                stack.enter_context(self.store.locked(patience))
+                # The wait for the lock may have outlasted an upgrade.
+                if (version := Install(self.install.root).version) != self.install.version:
+                    raise PatchkitError(f"OMP became {version} while patchkit was waiting.", "Run this again.")
+                if self.settle():
+                    progress.step("Undid a change that was cut short")
+                self.store.claim(self.install.root)
             yield
+
+    def settle(self) -> bool:
+        """Hold the lock. End any journalled change: undo it unless it was committed. Return whether it was undone."""
+        self.forget()
+        if not self.store.journal_file.exists():
+            return False
+        from patchkit.store.journal import Journal
+
+        journal = Journal.load(self.store, self.install.root)
+        if journal.committed:
+            sync([self.store.folder])  # The commit may have been cut short before its own sync.
+            journal.finish()
+            return False
+        earlier, self.verdict = self.verdict, "The install may be half changed; the next patchkit command restores it."
+        journal.restore()
+        self.verdict = earlier
+        return True
 
     def recover(self) -> None:
         """Call before reading: waits for a change in progress, and undoes one that was cut short."""
@@ -81,8 +113,20 @@ class Workspace:
     def listed(self) -> list[Patch]:
         return self.catalog.listed(self.install.version)
 
-    def has(self, content: str) -> bool:
+    def _holds(self, content: str) -> bool:
         return content in self.catalog.contents or self.store.has(content)
+
+    def _is_published(self, content: str, path: str | None) -> bool:
+        return path is not None and content_of(self.published.fingerprint(path)) == content
+
+    def can_read(self, content: str, path: str | None) -> bool:
+        return self._holds(content) or self._is_published(content, path)
+
+    def read(self, content: str, path: str | None) -> bytes:
+        """Return some content from the manifest or the store, or else from the published file at `path`."""
+        if not self._holds(content) and self._is_published(content, path):
+            return self.published[str(path)].data
+        return self.catalog.read(content)
 
     def use_manifest(self, path: Path | None) -> None:
         """Switch to another manifest, or read the same one again."""
@@ -107,52 +151,9 @@ class Workspace:
     @cached_property
     def record(self) -> Record:
         """The last record, less what a reinstall or an upgrade has since wiped."""
-        if not self.head:
-            return self._inherited()
-        last = self.head.after
-        current = {name: version for name, version in last.versions.items() if self.install.version_of(name) == version}
-
-        def standing(files: dict[str, Change]) -> dict[str, Change]:
-            return {path: change for path, change in files.items() if split_path(path)[0] in current}
-
-        sources, bundle = standing(last.sources), standing(last.bundle)
-        altered = {path for path, change in sources.items() if self.found(path, change) != change.old}
-        patches = [
-            applied
-            for applied in last.patches
-            if altered.intersection(applied.paths) or (MAIN in current and self._leaves_no_trace(applied.paths, last))
-        ]
-        if len(patches) < len(last.patches) or len(current) < len(last.versions):
-            kept = {applied.patch.id for applied in patches}
-            # Any bundle was built with the wiped patches in it too.
-            patches = [applied._replace(live=applied.live and not last.bundle) for applied in patches]
-            # Their variants were chosen for the old release, so nobody vouches for them on this one.
-            doubts = {} if MAIN in current else {"vouched": False, "untested": True}
-            wiped = [applied.patch for applied in last.patches if applied.patch.id not in kept] + last.waiting
-            needed = {path for applied in patches for path in applied.paths}
-            return last._replace(
-                versions=current | {MAIN: self.install.version},
-                patches=patches,
-                waiting=[patch._replace(**doubts) for patch in wiped],  # type: ignore[arg-type]
-                sources={path: change for path, change in sources.items() if path in needed},
-                bundle=bundle if any(self.found(path, change) != change.old for path, change in bundle.items()) else {},
-                checks=[],
-            )
-        return last
-
-    def _leaves_no_trace(self, paths: list[str], record: Record) -> bool:
-        """Whether a patch changes no file: upstream has it, or a later patch undoes it."""
-        return all(record.sources[path].old == record.sources[path].new for path in paths)
-
-    def _inherited(self) -> Record:
-        """The choice follows the user to a new folder, but a second install of the same release starts afresh."""
-        choice: Choice = NO_CHOICE
-        for _, head in self.store.neighbours():
-            upgraded = self.on_path and head.on_path and head.after.version != self.install.version
-            if upgraded or (head.on_path == self.on_path and not os.path.exists(head.root)):
-                choice = head.after.choice
-                break
-        return published_record(self.install.version, choice)
+        if self.head:
+            return surviving(self.head.after, self.install, self.found)
+        return published_record(self.install.version, inherited_choice(self.store, self.install, self.on_path))
 
     def versions_of(self, paths: Iterable[str]) -> dict[str, str]:
         packages = sorted({MAIN, *(split_path(path)[0] for path in paths)})
@@ -176,10 +177,13 @@ class Workspace:
 
         return Library(self.catalog, self._guard)
 
-    def _guard(self, path: str) -> None:
-        from patchkit.runtime.disk import require_inside
+    def require_inside(self, path: str) -> None:
+        if path not in self._inside:
+            require_inside(self.install, path)
+            self._inside.add(path)
 
-        require_inside(self.install, path)
+    def _guard(self, path: str) -> None:
+        self.require_inside(path)
         if self.install.bundled and path == self.install.entry:
             raise PatchkitError(
                 f"{path} is the minified bundle, which is built from src/ and cannot be patched itself.",

@@ -1,5 +1,6 @@
 """`patchkit log` and `patchkit rollback`."""
 
+import sys
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
@@ -20,7 +21,7 @@ def _entry(operation: Operation) -> dict[str, Any]:
         "time": operation.time,
         "command": operation.command,
         "release": operation.after.version,
-        "patches": operation.after.ids,
+        "patches": [*map(sys.intern, operation.after.ids)],  # A long log repeats the same few.
         "files": len(operation.writes),
         "checks": operation.checks,
         "rescued": operation.rescued,
@@ -57,4 +58,5 @@ def rollback(options: Options, number: int | None, **given: bool) -> None:
     """
     flags = Flags(verify=False, **given)
     workspace = open_workspace(options)
-    show_change(options, workspace, history.rollback(workspace, number, flags), flags)
+    with workspace.accounting():
+        show_change(options, workspace, history.rollback(workspace, number, flags), flags)

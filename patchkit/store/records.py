@@ -1,11 +1,12 @@
 """What the store holds, and the checksummed files that hold it."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from patchkit.errors import PatchkitError
-from patchkit.hashing import Fingerprint, digest
+from patchkit.hashing import Fingerprint, content_of, digest
 from patchkit.manifest.model import Patch
 from patchkit.tree import MAIN
 
@@ -60,6 +61,12 @@ class Record(NamedTuple):
     def ids(self) -> list[str]:
         return [applied.patch.id for applied in self.patches]
 
+    def contents(self) -> dict[str, str | None]:
+        """All that going back to this record needs: each file's hash with its path, and each patch's."""
+        recipes = filter(None, (patch.recipe for patch in (*(each.patch for each in self.patches), *self.waiting)))
+        patches = dict.fromkeys(key for recipe in recipes for key in (recipe.diff, *recipe.files.values()) if key)
+        return patches | {str(content_of(mark)): p for p, change in self.files.items() for mark in change if mark}
+
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {
             "choice": self.choice._asdict(),
@@ -113,24 +120,15 @@ def seal(content: dict[str, Any]) -> bytes:
     return json.dumps({"format": FORMAT, "checksum": digest(body)}).encode() + b"\n" + body
 
 
-def unseal(path: Path) -> dict[str, Any]:
+def unseal(path: Path, remedy: str) -> dict[str, Any]:
+    """`remedy` tells the user what to do if the file is damaged."""
     first, _, body = path.read_bytes().partition(b"\n")
-    try:
+    with suppress(ValueError, KeyError, TypeError):
         header = json.loads(first)
         if header["format"] > FORMAT:
-            raise PatchkitError(
-                f"{path} was written by a newer patchkit (store format {header['format']}).", "Upgrade."
-            )
-        if header["checksum"] == digest(body):
+            message = f"{path} was written by a newer patchkit (store format {header['format']})."
+            raise PatchkitError(message, "Upgrade patchkit.")
+        if header == {"format": FORMAT, "checksum": digest(body)}:
             content: dict[str, Any] = json.loads(body)
             return content
-    except (ValueError, KeyError, TypeError):
-        pass
-    raise damaged(path)
-
-
-def damaged(path: Path, how: str = "damaged") -> PatchkitError:
-    return PatchkitError(
-        f"The state file {path} is {how}, so what was done to this install is not known.",
-        "Restore it from a backup. Or move this install's folder in the store aside, reinstall OMP, and apply again.",
-    )
+    raise PatchkitError(f"The state file {path} is damaged.", remedy)

@@ -8,7 +8,8 @@ from patchkit.hashing import digest
 
 
 def rescue(state: Path, path: str, data: bytes, scratch: Path | None = None) -> Path:
-    copy = state / "rescued" / f"{time.strftime('%Y-%m-%d')}-{digest(data)[:8]}" / path
+    state.mkdir(0o700, parents=True, exist_ok=True)
+    copy = state / "rescued" / f"{time.strftime('%Y-%m-%d')}-{digest(data)[:12]}" / path
     replace_file(copy, data, scratch)
     sync(copy.parents[1 : path.count("/") + 3])
     return copy

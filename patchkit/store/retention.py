@@ -4,49 +4,62 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 
 from patchkit.hashing import content_of
 from patchkit.store.records import Operation
 from patchkit.store.store import Store
 
 KEPT_RELEASES = 3
+KEPT_OPERATIONS = 10_000
 KEPT_BUNDLES = 5
 DAYS_FOR_VANISHED_INSTALLS = 30
 
 
-def _small_contents(operation: Operation) -> Iterator[str | None]:
-    bundled = operation.before.bundle.keys() | operation.after.bundle.keys()
-    for path, change in operation.writes.items():
-        yield from () if path in bundled else map(content_of, change)
-    for record in (operation.before, operation.after):
-        yield from (content_of(mark) for change in record.sources.values() for mark in change)
-        yield from (content_of(change.old) for change in record.bundle.values())
-        for patch in (*(applied.patch for applied in record.patches), *record.waiting):
-            yield from (patch.recipe.diff, *patch.recipe.files.values()) if patch.recipe else ()
+def _contents(operation: Operation) -> Iterator[str | None]:
+    yield from (content_of(mark) for change in operation.writes.values() for mark in change)
+    yield from operation.before.contents()
+    yield from operation.after.contents()
+
+
+def _bundles(operation: Operation) -> Iterator[frozenset[str | None]]:
+    """Yield the rebuilt bundles that an operation left and found."""
+    for record in (operation.after, operation.before):
+        if record.bundle:
+            yield frozenset(content_of(change.new) for change in record.bundle.values())
 
 
 def prune(store: Store) -> None:
-    """Keep the operations of the releases patched last, and of their rebuilt bundles the ones used last."""
+    """Keep the log back to where one release too many begins, and of its rebuilt bundles the ones used last."""
     releases: set[str] = set()
-    bundles: set[frozenset[str | None]] = set()
+    bundles: dict[frozenset[str | None], None] = {}
     wanted: set[str | None] = set()
-    for operation in store.operations():
-        if len(releases) < KEPT_RELEASES:
-            releases.add(operation.after.version)
-        if operation.after.version not in releases:
-            store.log_file(operation.number).unlink()
-            continue
-        wanted.update(_small_contents(operation))
-        for record in (operation.after, operation.before):
-            if record.bundle and len(bundles) < KEPT_BUNDLES:
-                bundles.add(frozenset(content_of(change.new) for change in record.bundle.values()))
-        if operation.rescued and len(bundles) < KEPT_BUNDLES:
-            bundles.add(frozenset(content_of(operation.writes[path].old) for path in operation.rescued))
-    wanted.update(*bundles)
+    oldest = 0
+    for operation in islice(store.operations(), KEPT_OPERATIONS):
+        releases.add(operation.after.version)
+        if len(releases) > KEPT_RELEASES:
+            break
+        oldest = operation.number
+        wanted.update(_contents(operation))
+        bundles |= dict.fromkeys(_bundles(operation))
+    wanted = wanted.difference(*bundles).union(*islice(bundles, KEPT_BUNDLES))
+    # The log goes first, so that a prune that is cut short leaves no entry without its contents.
+    for number in reversed(store.archived()):
+        if number < oldest:
+            store.log_file(number).unlink()
     for content in store.objects_folder.glob("*"):
         if content.name not in wanted:
             content.unlink()
+    _drop_vanished(store)
+
+
+def _drop_vanished(store: Store) -> None:
     cutoff = time.time() - DAYS_FOR_VANISHED_INSTALLS * 24 * 3600
-    for other, head in store.neighbours():
-        if not os.path.exists(head.root) and other.head_file.stat().st_mtime < cutoff:
-            shutil.rmtree(other.folder, ignore_errors=True)
+    bin_ = store.folder / "dropped"
+    shutil.rmtree(bin_, ignore_errors=True)
+    for other in store.neighbours():
+        with suppress(OSError):  # Another run is dropping it too.
+            if other.vanished and os.path.getmtime(other.folder) < cutoff:
+                other.folder.rename(bin_)  # At once: half a store would read as a damaged one.
+                shutil.rmtree(bin_)

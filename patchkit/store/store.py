@@ -6,41 +6,60 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from patchkit import progress
-from patchkit.durable import replace_file, sync
+from patchkit.durable import link_or_copy, replace_file, sync
 from patchkit.errors import PatchkitError
 from patchkit.hashing import digest
-from patchkit.store.records import Operation, damaged, seal, unseal
+from patchkit.store.records import Operation, seal, unseal
+
+
+def _key(root: str | Path) -> str:
+    return digest(os.fsencode(root))[:16]
 
 
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.state = folder.parents[1]
+        self.root_file = folder / "root"
         self.head_file = folder / "state.jsonl"
         self.journal_file = folder / "journal.jsonl"
+        self.lock_file = folder / "lock"
         self.log_folder = folder / "log"
         self.objects_folder = folder / "objects"
         self.scratch = folder / "scratch"
 
     @classmethod
     def of(cls, state: Path, root: Path) -> "Store":
-        return cls(state / "installs" / digest(os.fsencode(root))[:16])
+        return cls(state / "installs" / _key(root))
 
-    def neighbours(self) -> list[tuple["Store", Operation]]:
-        """The other installs' stores with their last operations, the latest first."""
-        found = []
-        for folder in self.folder.parent.glob("*"):
-            with suppress(PatchkitError, OSError):  # Another install's damage is reported when that one is used.
-                if folder != self.folder and (head := Store(folder).head()):
-                    found.append((Store(folder), head))
-        return sorted(found, key=lambda pair: pair[1].time, reverse=True)
+    def neighbours(self) -> list["Store"]:
+        """The other installs' stores."""
+        return [Store(folder) for folder in sorted(self.folder.parent.glob("*")) if folder != self.folder]
+
+    def _root(self) -> str | None:
+        with suppress(OSError):
+            root = os.fsdecode(self.root_file.read_bytes())
+            return root if _key(root) == self.folder.name else None
+        return None
+
+    def claim(self, root: Path) -> None:
+        """Note whose store this is, for its neighbours to see."""
+        if not self._root():
+            self.root_file.write_bytes(os.fsencode(root))
+
+    @property
+    def vanished(self) -> bool:
+        """Whether the install is known to be gone from its place."""
+        return (root := self._root()) is not None and not os.path.exists(root)
 
     @contextmanager
     def locked(self, patience: float) -> Iterator[None]:
         import locket
 
-        self.scratch.mkdir(parents=True, exist_ok=True)
-        lock = locket.lock_file(str(self.folder / "lock"), timeout=min(patience, 1), retry_period=0.01)
+        if not self.scratch.is_dir():
+            self.state.mkdir(0o700, parents=True, exist_ok=True)  # A hand edit may hold a key.
+            self.scratch.mkdir(parents=True, exist_ok=True)
+        lock = locket.lock_file(str(self.lock_file), timeout=min(patience, 1), retry_period=0.01)
         for waited in range(max(1, int(patience))):
             with suppress(locket.LockError):
                 lock.acquire()
@@ -50,48 +69,68 @@ class Store:
         else:
             raise PatchkitError("Another patchkit is changing this install.", "Run this again when it has finished.")
         try:
-            for leftover in self.scratch.iterdir():
-                leftover.unlink()
+            self._clear_scratch()
             yield
         finally:
+            with suppress(OSError):
+                self._clear_scratch()  # On a full disk, drafts hold the room that is left.
             lock.release()
+
+    def _clear_scratch(self) -> None:
+        for leftover in self.scratch.iterdir():
+            leftover.unlink()
 
     def head(self) -> Operation | None:
         """The last operation, whose `after` is the install's recorded state."""
+        remedy = f"Restore it from a backup. Or move {self.folder} aside, reinstall OMP, and run `patchkit apply`."
+        expected = self.log_folder.exists()
         try:
-            return Operation.from_json(unseal(self.head_file))
+            return Operation.from_json(unseal(self.head_file, remedy))
         except FileNotFoundError:
-            if self.log_folder.exists():
-                raise damaged(self.head_file, "missing") from None
+            if expected:
+                raise PatchkitError(f"The state file {self.head_file} is missing.", remedy) from None
             return None
 
     def archived(self) -> list[int]:
         """The numbers of the operations before the head, the latest first."""
-        return sorted((int(file.stem) for file in self.log_folder.glob("[0-9]*.jsonl")), reverse=True)
+        names = os.listdir(self.log_folder) if self.log_folder.is_dir() else []
+        return sorted((int(stem) for name in names if (stem := name.removesuffix(".jsonl")).isdecimal()), reverse=True)
 
     def log_file(self, number: int) -> Path:
         return self.log_folder / f"{number:06}.jsonl"
 
+    def _logged(self, number: int) -> Operation | None:
+        remedy = "Delete it: only that one entry of the log is lost."
+        with suppress(FileNotFoundError):
+            return Operation.from_json(unseal(self.log_file(number), remedy))
+        return None
+
     def operation(self, number: int) -> Operation | None:
-        if (head := self.head()) and head.number == number:
-            return head
-        return Operation.from_json(unseal(self.log_file(number))) if self.log_file(number).exists() else None
+        if not (head := self.head()) or number > head.number:
+            return None
+        return head if number == head.number else self._logged(number)
 
     def operations(self) -> Iterator[Operation]:
         """Yield the log, the latest first."""
         if head := self.head():
             yield head
-            for number in self.archived():
-                if number < head.number:
-                    yield Operation.from_json(unseal(self.log_file(number)))
+            yield from filter(None, (self._logged(number) for number in self.archived() if number < head.number))
 
     def commit(self, operation: Operation) -> None:
         """Record an operation. Renaming the head into place is the moment at which it has happened."""
-        if not self.head_file.exists():
+        first = not self.head_file.exists()
+        if first:
             sync(self.folder.parents[:2])
         else:
-            replace_file(self.log_file(operation.number - 1), self.head_file.read_bytes(), self.scratch)
+            if not self.log_folder.is_dir():
+                self.log_folder.mkdir()
+            link_or_copy(self.head_file, draft := self.scratch / "previous")
+            draft.replace(self.log_file(operation.number - 1))
+            sync([self.log_folder])
         replace_file(self.head_file, seal(operation.to_json()), self.scratch)
+        if first:
+            with suppress(OSError):
+                self.log_folder.mkdir()  # From now on, a head that is missing is damage.
 
     def has(self, content: str) -> bool:
         return os.path.exists(f"{self.objects_folder}/{content}")
@@ -101,19 +140,22 @@ class Store:
         try:
             data = path.read_bytes()
         except FileNotFoundError:
-            raise damaged(path, "missing") from None
+            remedy = "`patchkit revert`, then `patchkit apply`, starts again from the published files."
+            raise PatchkitError(f"The state file {path} is missing.", remedy) from None
         if digest(data) != content:
-            raise damaged(path)
+            remedy = "Delete it, and run this again: what the release or a patch file also holds is taken from there."
+            raise PatchkitError(f"The state file {path} is damaged.", remedy)
         return data
 
     def keep(self, contents: Iterable[tuple[str, bytes]]) -> None:
-        drafts = []
+        names = []
         for content, data in contents:
-            drafts.append(self.scratch / content)
-            drafts[-1].write_bytes(data)
-        if drafts:
+            names.append(content)
+            with open(f"{self.scratch}/{content}", "wb") as stream:
+                stream.write(data)
+        if names:
             self.objects_folder.mkdir(exist_ok=True)
-            sync(drafts)
-            for draft in drafts:
-                draft.replace(self.objects_folder / draft.name)
+            sync([f"{self.scratch}/{name}" for name in names])
+            for name in names:
+                os.replace(f"{self.scratch}/{name}", f"{self.objects_folder}/{name}")
             sync([self.objects_folder])
