@@ -28,6 +28,10 @@ def find_bun() -> Path:
         return bun
     folder = cache_dir() / "bun"
     if not folder.exists():
+        from patchkit.runtime.binary import binary_as_bun
+
+        if not shutil.which("npm") and (bun := binary_as_bun()):
+            return bun
         _fetch(folder)
     if bun := _fetched_executable(folder):
         return bun

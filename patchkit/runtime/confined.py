@@ -20,6 +20,7 @@ from patchkit.runtime.install import Install
 
 # Tells the stand-in where OMP meant a request to go.
 ORIGINAL_URL_HEADER = "x-original-url"
+_PRELOAD = SCRIPTS / "confine.js"
 
 
 class Confinement(NamedTuple):
@@ -61,6 +62,12 @@ class Confinement(NamedTuple):
             return subprocess.CompletedProcess(omp.args, status, stdout.read(), stderr.read())
 
 
+def bun_options() -> str:
+    """The BUN_OPTIONS that confine the Bun processes which OMP starts, or a compiled `omp`."""
+    # Bun honours backslashes here, and not quotes.
+    return " ".join([*QUIET_FLAGS, "--preload", re.sub(r"""([\s'"\\])""", r"\\\1", _PRELOAD.as_posix())])
+
+
 @contextmanager
 def confine(
     install: Install,
@@ -83,18 +90,16 @@ def confine(
         for name, content in (files or {}).items():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             (home / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        preload = (SCRIPTS / "confine.js").as_posix()
         environment = {
             **empty_environment(home),
             "NO_COLOR": "1",
             # Some search providers fall back on a browser, which no preload reaches.
             "PUPPETEER_EXECUTABLE_PATH": str(home / "no-browser"),
             **(variables or {}),
-            # For the Bun processes that OMP starts. Bun honours backslashes here, and not quotes.
-            "BUN_OPTIONS": " ".join([*QUIET_FLAGS, "--preload", re.sub(r"""([\s'"\\])""", r"\\\1", preload)]),
+            "BUN_OPTIONS": bun_options(),
             "PATCHKIT_STAND_IN": (stand_in or "").rstrip("/"),
         }
-        command = [str(find_bun()), "--preload", preload, str(install.root / install.entry)]
+        command = [str(find_bun()), "--preload", str(_PRELOAD), str(install.root / install.entry)]
         yield Confinement(command, environment, home, cwd)
 
 

@@ -72,7 +72,7 @@ if (Bun.isMainThread && !process.argv[2]) {
 
 def test_every_way_out_is_refused_in_workers_and_children_too(program, server, tmp_path, monkeypatch):
     address, requests = server
-    monkeypatch.setattr(confined, "SCRIPTS", shutil.copytree(SCRIPTS, tmp_path / "Jo Doe's scripts"))
+    monkeypatch.setattr(confined, "_PRELOAD", shutil.copytree(SCRIPTS, tmp_path / "a user's scripts") / "confine.js")
     lines = run_omp(program(WAYS_OUT), [], variables={"ADDRESS": address}).stdout.splitlines()
     assert [line.startswith("patchkit allows no connection") for line in lines] == [True] * 12, lines
     assert requests == []
