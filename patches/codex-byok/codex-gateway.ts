@@ -4,8 +4,10 @@
  * OMP's own code still writes the request's body and reads the reply. Only the address and the headers are ours, so
  * OMP's code never holds the gateway's key, and this file never holds the OAuth login.
  */
+import * as fs from "node:fs";
 import * as path from "node:path";
 import { $env, getAgentDir, logger } from "@oh-my-pi/pi-utils";
+import { YAML } from "bun";
 import { ModelRegistry } from "../../../config/model-registry";
 import { Settings } from "../../../config/settings";
 import type { SearchResponse } from "../types";
@@ -26,23 +28,39 @@ export interface Gateway {
 	headers: Record<string, string>;
 }
 
-/** Every model in models.yml that could serve a search, in file order. A file that OMP rejects has none. */
+/** A provider in models.yml, or one of its models. */
+interface Entry extends Partial<Pick<Gateway, "baseUrl" | "apiKey" | "headers">> {
+	api?: string;
+	models?: (Entry & { id: string })[];
+	modelOverrides?: Record<string, Entry>;
+}
+
+function readProviders(): Record<string, Entry> {
+	const file = ModelRegistry.chatConfig.models.relocate(path.join(getAgentDir(), "models.yml"));
+	if (!file.load()) return {};
+	// OMP's loader judges the file, but in some releases it drops a model's own `apiKey` from what it returns.
+	const written = YAML.parse(fs.readFileSync(file.path(), "utf8").trim()) as { providers?: Record<string, Entry> };
+	return written.providers ?? {};
+}
+
+function gatewaysOf(provider: string, shared: Entry): Gateway[] {
+	if (provider === OFFICIAL_PROVIDER) return [];
+	return (shared.models ?? []).flatMap((model) => {
+		const { api = shared.api ?? "", baseUrl = shared.baseUrl, apiKey = shared.apiKey } = model;
+		if (!RESPONSES_APIS.includes(api) || !baseUrl || !apiKey || typeof apiKey !== "string") return [];
+		const headers = { ...shared.headers, ...model.headers, ...shared.modelOverrides?.[model.id]?.headers };
+		return [{ provider, id: model.id, baseUrl, apiKey, headers }];
+	});
+}
+
+/** Every model in models.yml that could serve a search, in file order. A missing or broken file has none. */
 export function listGateways(): Gateway[] {
-	const config = ModelRegistry.chatConfig.models.relocate(path.join(getAgentDir(), "models.yml")).load();
-	const gateways: Gateway[] = [];
-	for (const [provider, shared] of Object.entries(config?.providers ?? {})) {
-		if (provider === OFFICIAL_PROVIDER) continue;
-		for (const model of shared.models ?? []) {
-			const baseUrl = model.baseUrl ?? shared.baseUrl;
-			// OMP's schema lets a model's own key through without checking it.
-			const apiKey = (model as { apiKey?: unknown }).apiKey ?? shared.apiKey;
-			if (!RESPONSES_APIS.includes(model.api ?? shared.api ?? "")) continue;
-			if (!baseUrl || !apiKey || typeof apiKey !== "string") continue;
-			const headers = { ...shared.headers, ...model.headers, ...shared.modelOverrides?.[model.id]?.headers };
-			gateways.push({ provider, id: model.id, baseUrl, apiKey, headers });
-		}
+	try {
+		return Object.entries(readProviders()).flatMap(([provider, shared]) => gatewaysOf(provider, shared));
+	} catch {
+		// The file was broken or removed after OMP had loaded it.
+		return [];
 	}
-	return gateways;
 }
 
 /** The entry that counts in a comma-separated list of models, or "". Old releases hand on a YAML list as an array. */
@@ -179,10 +197,11 @@ export async function searchGateway(
 		const sources = limit ? result.sources.slice(0, limit) : result.sources;
 		return { ...result, provider: "codex", answer: result.answer || undefined, sources };
 	} catch (error) {
-		// Gateways quote the key in their errors, and errors are shown to the chat model.
-		const { apiKey } = connection;
-		if (error instanceof Error && apiKey.length >= SHORTEST_SECRET && error.message.includes(apiKey)) {
-			error.message = error.message.replaceAll(apiKey, "[key]");
+		// Gateways quote credentials in their errors, and errors are shown to the chat model.
+		for (const secret of [connection.apiKey, ...Object.values(connection.headers)]) {
+			if (error instanceof Error && secret.length >= SHORTEST_SECRET && error.message.includes(secret)) {
+				error.message = error.message.replaceAll(secret, "[hidden]");
+			}
 		}
 		throw error;
 	}
