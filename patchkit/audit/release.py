@@ -16,9 +16,9 @@ from patchkit.tree import MAIN, SCOPE, split_path
 from patchkit.workspace import Workspace
 
 _STRAY = {
-    "edited": "edited, and by no patch",
-    "added": "added, and by no patch",
-    "missing": "published, and not there",
+    "edited": "edited outside any patch",
+    "added": "added outside any patch",
+    "missing": "missing",
 }
 
 
@@ -79,6 +79,8 @@ def _found(workspace: Workspace, path: str, ours: Change) -> Fingerprint | None:
 
 
 def _stray(workspace: Workspace, path: str, mark: Fingerprint | None) -> Difference:
+    if not mark and path not in workspace.published:
+        return Difference(path, "added", "stray", [], "added outside any patch, and not a regular file")
     change = _change(workspace.published.fingerprint(path), mark)
     reason = _STRAY.get(change) or ("made executable" if is_executable(str(mark)) else "no longer executable")
     return Difference(path, change, "stray", [], reason)
@@ -97,12 +99,15 @@ def _patched(workspace: Workspace, record: Record, path: str, carried: bool) -> 
     return Difference(path, _change(ours.new, mark), "edit-on-patch", ids, f"{how} {names}")
 
 
+def _runs_our_bundle(workspace: Workspace, record: Record) -> bool:
+    ours = record.bundle.get(workspace.install.entry)
+    return ours is not None and workspace.found(workspace.install.entry, ours) == ours.new
+
+
 def _why_stale(workspace: Workspace, record: Record, owned: list[Difference]) -> str | None:
     """Name a source file that is not as it was when the bundle on disk was built."""
-    entry = workspace.install.entry
     built = {path: change.old for path, change in record.sources.items()}
-    ours = record.bundle.get(entry)
-    if workspace.head and ours and workspace.found(entry, ours) == ours.new:
+    if workspace.head and _runs_our_bundle(workspace, record):
         # Not `record`, which knows of patches applied by hand since, and has forgotten those wiped.
         built |= {path: change.new for path, change in workspace.head.after.sources.items()}
     moved = [path for path, mark in built.items() if content_of(workspace.found(path)) != content_of(mark)]
@@ -115,14 +120,16 @@ def _bundled(workspace: Workspace, record: Record, path: str, stale: str | None)
     published = workspace.published.fingerprint(path)
     ours = record.bundle.get(path, Change(published, published))
     mark = _found(workspace, path, ours)
-    if mark not in (published, ours.new) or (not mark and path != workspace.install.entry and not stale):
+    # Our bundle needs the assets that were built with it.
+    lacking = not mark and ours.new and _runs_our_bundle(workspace, record)
+    if mark not in (published, ours.new) or lacking:
         change = _change(ours.new, mark)
         reason = {"missing": "part of the bundle, and not there", "mode": "its executable bit was changed"}.get(
             change, "neither the published bundle nor the one that patchkit built"
         )
         return Difference(path, change, "foreign-bundle", [], reason)
     if stale and path == workspace.install.entry:
-        return Difference(path, "stale", "stale-bundle", [], f"does not match the sources: omp runs another {stale}")
+        return Difference(path, "stale", "stale-bundle", [], f"does not match {stale}, so omp runs other code")
     if mark == published:
         return None
     return Difference(path, _change(published, mark), "rebuild", record.ids, "rebuilt by patchkit")

@@ -9,12 +9,12 @@ from patchkit.audit.model import Audit
 from patchkit.audit.release import audit_release
 from patchkit.cli.common import Options, command, finish, open_workspace
 
-_NEXT = {
-    "edit-on-patch": "`patchkit capture ID` keeps hand edits as a patch.",
-    "stray": "`patchkit capture ID` keeps hand edits as a patch.",
-    "stale-bundle": "`patchkit apply` rebuilds the bundle.",
-    "foreign-bundle": "`patchkit apply --force` saves a copy of the bundle and replaces it.",
-}
+# Mending the first of these that occurs may mend those after it.
+_NEXT = [
+    ({"edit-on-patch", "stray"}, "`patchkit capture ID` keeps hand edits as a patch."),
+    ({"foreign-bundle"}, "`patchkit apply --force` saves a copy of the bundle and replaces it."),
+    ({"stale-bundle"}, "`patchkit apply` rebuilds the bundle."),
+]
 
 
 def _count(number: int, noun: str) -> str:
@@ -30,7 +30,8 @@ def _lines(found: Audit, against: str, diffs: dict[str, str]) -> Iterator[str]:
         yield "The published files are unconfirmed: the registry could not give them, so those first found serve."
     verdict = f"Drift in {_count(len(found.drift), 'file')}" if found.drift else "No drift"
     yield f"{verdict}: {_count(len(found.checked), 'package')} compared with {against}."
-    yield from dict.fromkeys(f"next: {_NEXT[each.owner]}" for each in found.drift if each.owner in _NEXT)
+    owners = {difference.owner for difference in found.drift}
+    yield from [f"next: {advice}" for mended, advice in _NEXT if mended & owners][:1]
     if diffs:
         yield "\n" + "".join(diffs.values()).removesuffix("\n")
 

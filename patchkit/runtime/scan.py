@@ -1,5 +1,6 @@
 """Compares an installed package with its published files, by content."""
 
+import errno
 from collections.abc import Callable
 
 from patchkit.hashing import Fingerprint, fingerprint_on_disk
@@ -12,12 +13,26 @@ from patchkit.tree import join_path
 def differences(
     install: Install, published: Published, package: str, wanted: Callable[[str], bool] = bool
 ) -> dict[str, Fingerprint | None]:
-    """Return what stands at each wanted path that was changed, added, removed or re-moded."""
+    """Return what stands at each wanted path that was changed, added, removed or re-moded.
+
+    What is no file, such as a dangling link, stands as None.
+    """
     folder, pack = install.packages[package], published.pack(package)
     assert pack is not None
     prefix = join_path(package, "")
     found = {}
     for inner in {*pack, *walk(folder)}:
-        if wanted(prefix + inner) and (mark := fingerprint_on_disk(f"{folder}/{inner}")) != pack.fingerprint(inner):
-            found[prefix + inner] = mark
+        if wanted(prefix + inner):
+            mark = _fingerprint(f"{folder}/{inner}")
+            if not mark or mark != pack.fingerprint(inner):
+                found[prefix + inner] = mark
     return dict(sorted(found.items()))
+
+
+def _fingerprint(location: str) -> Fingerprint | None:
+    try:
+        return fingerprint_on_disk(location)
+    except OSError as error:
+        if error.errno in (errno.ELOOP, errno.ENXIO):  # A link to itself, or a socket.
+            return None
+        raise
