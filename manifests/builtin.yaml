@@ -111,3 +111,167 @@ patches:
           src/cli/web-search-cli.ts:
             before: ["await initTheme();", "await runSearchQuery("]
             after: ['from "./search-preference"', "await applySearchPreference();"]
+
+  # The opt-in patches, each with a page of its own in docs/. Each installs its own copy of patches/shared/, so that
+  # none needs another. They have no variant for 15.0.2 to 17.2.4.
+  - id: search-guardrails
+    summary: A search budget, allowed and blocked domains, a size cap and an untrusted-content notice
+    enabled: false
+    verify: [search-guardrails]
+    files:
+      src/web/search/guardrails/budget.ts: ../patches/search-guardrails/budget.ts
+      src/web/search/guardrails/domain-rules.ts: ../patches/search-guardrails/domain-rules.ts
+      src/web/search/guardrails/index.ts: ../patches/search-guardrails/index.ts
+      src/web/search/guardrails/notice.ts: ../patches/search-guardrails/notice.ts
+      src/web/search/guardrails/settings.ts: ../patches/search-guardrails/settings.ts
+      src/web/search/guardrails/checked-settings.ts: ../patches/shared/checked-settings.ts
+      src/web/search/guardrails/domains.ts: ../patches/shared/domains.ts
+      src/web/search/guardrails/stored-settings.ts: ../patches/shared/stored-settings.ts
+    variants:
+      # OMP has no approvals of its own.
+      - omp: ">=13.19.0,<14.0.0"
+        base: "13.19.0"
+        diff: ../patches/search-guardrails/13.19.0.diff
+        files: &own-approval
+          src/web/search/guardrails/approval.ts: ../patches/search-guardrails/approval.ts
+        anchors: &guardrails-with-approval
+          src/config/settings-schema.ts:
+            after: ["guardrails/settings", "...APPROVAL_SETTINGS,", "...GUARDRAIL_SETTINGS,"]
+          src/tools/output-meta.ts: &notice-kept-last
+            after: ["guardrails/notice", "content: keepNoticeLast("]
+          src/web/search/index.ts: &guarded-search
+            before: ["function formatForLLM("]
+            after:
+              - 'from "./guardrails"'
+              - "blocked_domains:"
+              - "withGuardrails(executeSearch, formatForLLM"
+              - 'guardedSearch({}, "cli-web-search"'
+              - "guardedSearch({ session:"
+              - "guardedSearch({ context:"
+              - "this.description = describeGuardrails("
+              - "description: describeGuardrails("
+      - omp: ">=14.0.0,<14.9.7"
+        base: "14.1.1"
+        diff: ../patches/search-guardrails/14.1.1.diff
+        files: *own-approval
+        anchors: *guardrails-with-approval
+      - omp: ">=14.9.7,<15.0.2"
+        base: "14.9.9"
+        diff: ../patches/search-guardrails/14.9.9.diff
+        files: *own-approval
+        anchors: *guardrails-with-approval
+      - omp: ">=17.2.5,<18.3.1"
+        base: "17.3.5"
+        diff: ../patches/search-guardrails/17.3.5.diff
+        anchors:
+          src/config/settings-schema.ts:
+            before: ['"tools.approval": {']
+            after: ["guardrails/settings", "...GUARDRAIL_SETTINGS,"]
+          src/tools/output-meta.ts: *notice-kept-last
+          src/web/search/index.ts: *guarded-search
+      # Settings are declared in a registry.
+      - omp: ">=18.3.1"
+        base: "18.3.4"
+        diff: ../patches/search-guardrails/18.3.4.diff
+        files:
+          src/web/search/guardrails/stored-settings.ts: ../patches/shared/stored-settings.registry.ts
+        anchors:
+          src/web/settings.ts:
+            after: ["guardrails/settings", "Object.entries(GUARDRAIL_SETTINGS)"]
+          src/tools/output-meta.ts: *notice-kept-last
+          src/web/search/index.ts: *guarded-search
+
+  - id: search-provider-options
+    summary: Settings for Anthropic, Exa and Kimi search
+    enabled: false
+    verify: [search-provider-options]
+    files:
+      src/web/search/provider-options/anthropic.ts: ../patches/search-provider-options/anthropic.ts
+      src/web/search/provider-options/exa.ts: ../patches/search-provider-options/exa.ts
+      src/web/search/provider-options/index.ts: ../patches/search-provider-options/index.ts
+      src/web/search/provider-options/kimi.ts: ../patches/search-provider-options/kimi.ts
+      src/web/search/provider-options/settings.ts: ../patches/search-provider-options/settings.ts
+      src/web/search/provider-options/checked-settings.ts: ../patches/shared/checked-settings.ts
+      src/web/search/provider-options/domains.ts: ../patches/shared/domains.ts
+      src/web/search/provider-options/stored-settings.ts: ../patches/shared/stored-settings.ts
+    variants:
+      # The providers have no timeouts of their own.
+      - omp: ">=13.19.0,<15.0.2"
+        base: "13.19.0"
+        diff: ../patches/search-provider-options/13.19.0.diff
+        anchors:
+          src/config/settings-schema.ts: &options-declared
+            after: ["provider-options/settings", "...PROVIDER_OPTION_SETTINGS,"]
+          src/web/search/index.ts: &options-read
+            after: ['from "./provider-options"', "withProviderOptions(executeProviderChain)"]
+          src/web/search/providers/anthropic.ts: &anthropic-options
+            before: ['"web_search_20250305"']
+            after: ["provider-options/anthropic", "withAnthropicOptions(body)", "Array.isArray(block.content)"]
+          src/web/search/providers/exa.ts: &exa-options
+            after: ["provider-options/exa", "withExaOptions(body)", "withExaMcpOptions(", "exaTimeoutMs()", "exaContext("]
+          src/web/search/providers/kimi.ts: &kimi-options
+            before: ["enable_page_crawling:"]
+            after: ["provider-options/kimi", "kimiHeaders()", "kimiBody()", "kimiTimeoutMs(", "kimiLimit()", "kimiPages("]
+      - omp: ">=17.2.5,<18.3.1"
+        base: "17.3.5"
+        diff: ../patches/search-provider-options/17.3.5.diff
+        anchors:
+          src/config/settings-schema.ts: *options-declared
+          src/web/search/index.ts: *options-read
+          src/web/search/providers/anthropic.ts: *anthropic-options
+          src/web/search/providers/exa.ts: *exa-options
+          src/web/search/providers/kimi.ts: *kimi-options
+      # Settings are declared in a registry.
+      - omp: ">=18.3.1"
+        base: "18.3.4"
+        diff: ../patches/search-provider-options/18.3.4.diff
+        files:
+          src/web/search/provider-options/stored-settings.ts: ../patches/shared/stored-settings.registry.ts
+        anchors:
+          src/web/settings.ts:
+            after: ["provider-options/settings", "Object.entries(PROVIDER_OPTION_SETTINGS)"]
+          src/web/search/index.ts: *options-read
+          src/web/search/providers/anthropic.ts: *anthropic-options
+          src/web/search/providers/exa.ts: *exa-options
+          src/web/search/providers/kimi.ts: *kimi-options
+
+  - id: dashscope-search
+    summary: Search through Alibaba's DashScope, with its strategy, freshness, citation and site options
+    enabled: false
+    requires: [codex-byok]
+    verify: [dashscope-search]
+    files:
+      src/web/search/dashscope/index.ts: ../patches/dashscope-search/index.ts
+      src/web/search/dashscope/options.ts: ../patches/dashscope-search/options.ts
+      src/web/search/dashscope/replies.ts: ../patches/dashscope-search/replies.ts
+      src/web/search/dashscope/requests.ts: ../patches/dashscope-search/requests.ts
+      src/web/search/dashscope/settings.ts: ../patches/dashscope-search/settings.ts
+      src/web/search/dashscope/checked-settings.ts: ../patches/shared/checked-settings.ts
+      src/web/search/dashscope/domains.ts: ../patches/shared/domains.ts
+      src/web/search/dashscope/stored-settings.ts: ../patches/shared/stored-settings.ts
+    variants:
+      - omp: ">=13.19.0,<15.0.2"
+        base: "13.19.0"
+        diff: ../patches/dashscope-search/13.19.0.diff
+        anchors: &dashscope-hooked
+          src/config/settings-schema.ts:
+            after: ["dashscope/settings", "...DASHSCOPE_SETTINGS,"]
+          src/web/search/index.ts: &dashscope-checked
+            after: ['from "./dashscope/options"', "await refuseBadDashScopeSettings()"]
+          src/web/search/providers/codex-gateway.ts: &dashscope-asked
+            after: ['from "../dashscope"', "await searchDashScope(connection, params)"]
+      - omp: ">=17.2.5,<18.3.1"
+        base: "17.3.5"
+        diff: ../patches/dashscope-search/17.3.5.diff
+        anchors: *dashscope-hooked
+      # Settings are declared in a registry.
+      - omp: ">=18.3.1"
+        base: "18.3.4"
+        diff: ../patches/dashscope-search/18.3.4.diff
+        files:
+          src/web/search/dashscope/stored-settings.ts: ../patches/shared/stored-settings.registry.ts
+        anchors:
+          src/web/settings.ts:
+            after: ["dashscope/settings", "Object.entries(DASHSCOPE_SETTINGS)"]
+          src/web/search/index.ts: *dashscope-checked
+          src/web/search/providers/codex-gateway.ts: *dashscope-asked

@@ -1,0 +1,37 @@
+/** The settings, checked against each other. DashScope ignores an option that does not apply, so we refuse it. */
+import { Refusal, readSettings, type SearchResult, type Values } from "./checked-settings";
+import { DASHSCOPE_SETTINGS } from "./settings";
+
+export type Options = Values<typeof DASHSCOPE_SETTINGS>;
+
+interface Needs {
+	protocol: string[];
+	searchStrategy?: string[];
+}
+
+/** What a setting needs, once it differs from its default. */
+const NEEDS: Partial<Record<keyof Options, Needs>> = {
+	"dashscope.companionTools": { protocol: ["responses"] },
+	"dashscope.searchStrategy": { protocol: ["native", "chat"] },
+	"dashscope.citations": { protocol: ["native"], searchStrategy: ["turbo", "max"] },
+	"dashscope.freshnessDays": { protocol: ["native", "chat"], searchStrategy: ["turbo"] },
+	"dashscope.sites": { protocol: ["native", "chat"], searchStrategy: ["turbo"] },
+};
+
+export async function readOptions(): Promise<Options> {
+	const options = await readSettings(DASHSCOPE_SETTINGS);
+	for (const [id, needs] of Object.entries(NEEDS) as [keyof Options, Needs][]) {
+		if (Bun.deepEquals(options[id], DASHSCOPE_SETTINGS[id].default)) continue;
+		for (const [name, values] of Object.entries(needs) as [keyof Needs, string[]][]) {
+			const actual = options[`dashscope.${name}`];
+			if (values.includes(actual)) continue;
+			throw new Refusal(`Invalid setting ${id}: it needs dashscope.${name} ${values.join(" or ")}, which is ${actual}.`);
+		}
+	}
+	return options;
+}
+
+/** Asked before the provider chain starts. Inside it, the fallback to the next provider would hide a bad setting. */
+export function refuseBadDashScopeSettings(): Promise<SearchResult | undefined> {
+	return readOptions().then(() => undefined, Refusal.toResult);
+}

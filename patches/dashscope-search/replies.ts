@@ -1,0 +1,115 @@
+/** Reads the replies of DashScope's three APIs. */
+import { readSseJson } from "@oh-my-pi/pi-utils";
+import { SearchProviderError, type SearchSource } from "../types";
+
+export interface Reply {
+	answer: string;
+	sources: SearchSource[];
+	searched: boolean;
+}
+
+interface Page {
+	url?: string;
+	title?: string;
+	index?: number;
+}
+
+interface HasSearchInfo {
+	search_info?: { search_results?: Page[] };
+}
+
+interface Message extends HasSearchInfo {
+	content?: string | { text?: string }[] | null;
+}
+
+interface Completion extends HasSearchInfo {
+	choices?: { message?: Message; delta?: Message; finish_reason?: string | null }[];
+}
+
+interface Item {
+	type?: string;
+	content?: { text?: string; annotations?: Page[] }[];
+	action?: { sources?: Page[] };
+	urls?: string[];
+}
+
+interface Frame {
+	/** The native API's way to report an error. */
+	code?: string;
+	message?: string;
+	error?: { message?: string } | null;
+}
+
+export function failure(message: string, status?: number): SearchProviderError {
+	return new SearchProviderError("codex", `DashScope ${message}`, status);
+}
+
+/** A stream's events, or the whole body from a gateway that does not stream. */
+async function* frames<Fields>(response: Response): AsyncGenerator<Frame & Fields> {
+	const whole = response.headers.get("content-type")?.includes("json") || !response.body;
+	const all = whole ? [(await response.json()) as Frame & Fields] : readSseJson<Frame & Fields>(response.body!);
+	for await (const frame of all) {
+		if (frame.error || frame.code) throw failure(`error: ${frame.error?.message ?? frame.message}`);
+		yield frame;
+	}
+}
+
+function isWebPage(page: Page): page is Page & { url: string } {
+	return /^https?:\/\//i.test(page.url ?? "");
+}
+
+function toSources(pages: Page[]): SearchSource[] {
+	const sources = new Map<string, SearchSource>();
+	for (const { url, title } of pages.filter(isWebPage)) {
+		if (!sources.has(url)) sources.set(url, { url, title: title || url });
+	}
+	return [...sources.values()];
+}
+
+/** The native API wraps in `output` what Chat Completions has at the top level. */
+export async function readCompletion(response: Response): Promise<Reply> {
+	let answer = "";
+	let finished = false;
+	const pages: Page[] = [];
+	for await (const frame of frames<Completion & { output?: Completion }>(response)) {
+		const completion = frame.output ?? frame;
+		const choice = completion.choices?.[0];
+		const message = choice?.delta ?? choice?.message;
+		const content = message?.content ?? "";
+		answer += typeof content === "string" ? content : content.map(part => part.text ?? "").join("");
+		for (const holder of [completion, message]) pages.push(...(holder?.search_info?.search_results ?? []));
+		// Until the end, the native API sends the word "null".
+		finished ||= (choice?.finish_reason ?? "null") !== "null";
+	}
+	if (!finished) throw failure("broke off its reply.");
+	// A bare number would point at the wrong source once the list is cut or filtered.
+	const addresses = new Map(pages.filter(isWebPage).map(page => [String(page.index), page.url]));
+	answer = answer.replace(/\[ref_(\d+)\](?!\()/g, (mark, index) =>
+		addresses.has(index) ? `${mark}(${addresses.get(index)})` : mark,
+	);
+	return { answer, sources: toSources(pages), searched: pages.length > 0 };
+}
+
+export async function readResponses(response: Response): Promise<Reply> {
+	type Whole = Frame & { status?: string; output?: Item[] };
+	const streamed: Item[] = [];
+	let last: Whole | undefined;
+	for await (const frame of frames<Whole & { type?: string; item?: Item; response?: Whole }>(response)) {
+		if (frame.type === "response.output_item.done" && frame.item) streamed.push(frame.item);
+		last = frame.response ?? (frame.output ? frame : last);
+	}
+	if (last?.error) throw failure(`error: ${last.error.message}`);
+	if (last?.status !== "completed" && last?.status !== "incomplete") throw failure("broke off its reply.");
+
+	const items = last.output?.length ? last.output : streamed;
+	const parts = items.flatMap(item => (item.type === "message" && item.content) || []);
+	const pages = [
+		...parts.flatMap(part => part.annotations ?? []),
+		...items.flatMap(item => item.action?.sources ?? item.urls?.map(url => ({ url })) ?? []),
+	];
+	return {
+		answer: parts.map(part => part.text ?? "").join("\n\n"),
+		sources: toSources(pages),
+		searched: items.some(item => item.type === "web_search_call" || item.type === "web_extractor_call"),
+	};
+}

@@ -1,0 +1,1 @@
+"""What the opt-in patches must do, as pure functions of the settings and the call."""

@@ -1,0 +1,1 @@
+"""Stand-ins that speak a service's protocol, and reject what its documentation rules out."""
