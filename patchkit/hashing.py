@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Callable
 
 from blake3 import blake3
 
@@ -30,12 +31,16 @@ def fingerprint_on_disk(location: str) -> Fingerprint | None:
         mode = os.fstat(descriptor).st_mode
         if not stat.S_ISREG(mode):
             return None
-        hasher = blake3()
-        while chunk := os.read(descriptor, _CHUNK):
-            hasher.update(chunk)
-        return with_mode(hasher.hexdigest(20), bool(mode & stat.S_IXUSR))
+        return fingerprint_of_stream(lambda size: os.read(descriptor, size), bool(mode & stat.S_IXUSR))
     finally:
         os.close(descriptor)
+
+
+def fingerprint_of_stream(read: Callable[[int], bytes], executable: bool) -> Fingerprint:
+    hasher = blake3()
+    while chunk := read(_CHUNK):
+        hasher.update(chunk)
+    return with_mode(hasher.hexdigest(20), executable)
 
 
 def with_mode(content: str, executable: bool) -> Fingerprint:

@@ -108,8 +108,7 @@ def run(workspace: Workspace, command: str, aim: Callable[[], Target], flags: Fl
     if not workspace.store.journal_file.exists() and _is_reached(workspace, target := aim()):
         return Result(Plan(target.before, target.before, {}, []), None)
     if flags.dry_run:
-        workspace.recover()
-        return Result(_plan(workspace, aim(), flags), None)
+        return Result(workspace.steadily(lambda: _plan(workspace, aim(), flags)), None)
     with workspace.locked():
         return reach(workspace, command, aim(), flags)
 

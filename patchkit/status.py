@@ -35,7 +35,10 @@ class Report(NamedTuple):
 
 def report(workspace: Workspace, failures: Mapping[str, str] = {}, lenient: bool = False) -> Report:
     """`failures` are reasons already known for leaving patches out. `lenient` bears with a broken manifest."""
-    workspace.recover()
+    return workspace.steadily(lambda: _report(workspace, failures, lenient))
+
+
+def _report(workspace: Workspace, failures: Mapping[str, str], lenient: bool) -> Report:
     listed = {patch.id for patch in (workspace.listed() if lenient else workspace.manifest.patches)}
     record = observe(workspace)
     known = choices.known_patches(workspace.listed(), record)

@@ -12,7 +12,9 @@ MAIN = "pi-coding-agent"
 _SIBLINGS = f"node_modules/{SCOPE}/"
 
 # The monorepo's `packages/<folder>`, for the packages whose published name is not `pi-<folder>`.
-_RENAMED_FOLDERS = {"agent": "pi-agent-core", "stats": "omp-stats", "omptype": "omptype", "snapcompact": "snapcompact"}
+_RENAMED_FOLDERS = {"agent": "pi-agent-core", "stats": "omp-stats"} | {
+    name: name for name in ("hashline", "omptype", "snapcompact")
+}
 
 
 class File(NamedTuple):

@@ -14,6 +14,7 @@ from patchkit.manifest.edit import Saved, Variant, require_id, save_variant
 from patchkit.observe import observe
 from patchkit.plan import Flags
 from patchkit.runtime.disk import DiskTree, require_inside
+from patchkit.runtime.packs import is_addon
 from patchkit.runtime.scan import differences
 from patchkit.stack import Stack
 from patchkit.store.records import Change, Record
@@ -135,7 +136,7 @@ def _edits(workspace: Workspace, record: Record, patch_id: str, named: list[str]
             left_out[path] = "the published files of its package cannot be had"
         elif not known.new and path not in named and is_litter(path):
             left_out[path] = "it looks like an editor's or a tool's leftover; name it to capture it"
-        elif b"\0" in ((file := disk.get(path)) or published.get(path) or File(b"")).data:
+        elif is_addon(path) or b"\0" in ((file := disk.get(path)) or published.get(path) or File(b"")).data:
             left_out[path] = "it is binary, which a diff cannot hold"
         else:
             require_inside(install, path)

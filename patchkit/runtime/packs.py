@@ -1,6 +1,7 @@
 """One package's files in one file, any of which can be read without unpacking the rest.
 
-The layout is the contents end to end, a JSON index, and the index's offset in eight bytes.
+The layout is the contents end to end, a JSON index, and the index's offset in eight bytes. Of a native addon, which
+can be 200 MB and cannot be patched, only the fingerprint is kept.
 """
 
 import json
@@ -9,10 +10,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from patchkit.errors import PatchkitError
-from patchkit.hashing import Fingerprint, fingerprint, is_executable
+from patchkit.hashing import Fingerprint, fingerprint, fingerprint_of_stream, is_executable
 from patchkit.tree import File
 
 _TRAILER = 8
+_NOT_KEPT = -1
+
+
+def is_addon(path: str) -> bool:
+    return path.endswith(".node")
 
 
 class Pack(Mapping[str, File]):
@@ -30,6 +36,10 @@ class Pack(Mapping[str, File]):
 
     def __getitem__(self, path: str) -> File:
         mark, offset, size = self._index[path]
+        if size == _NOT_KEPT:
+            raise PatchkitError(
+                f"{path} is a native addon, which patchkit cannot change.", "Reinstall OMP to restore it."
+            )
         with self.path.open("rb", buffering=0) as stream:
             stream.seek(offset)
             file = File(stream.read(size), is_executable(mark))
@@ -48,12 +58,17 @@ class Pack(Mapping[str, File]):
         return len(self._index)
 
 
-def write_pack(path: Path, files: Iterable[tuple[str, File]]) -> Pack:
+def write_pack(path: Path, files: Iterable[tuple[str, File | Fingerprint]]) -> Pack:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{path.name}.{os.getpid()}.{id(files)}")
     try:
         with draft.open("wb") as stream:
-            index = {name: (fingerprint(file), stream.tell(), stream.write(file.data)) for name, file in files}
+            index = {
+                name: (fingerprint(file), stream.tell(), stream.write(file.data))
+                if isinstance(file, File)
+                else (file, 0, _NOT_KEPT)
+                for name, file in files
+            }
             offset = stream.tell()
             stream.write(json.dumps(index, separators=(",", ":")).encode() + offset.to_bytes(_TRAILER, "big"))
         draft.replace(path)
@@ -62,7 +77,7 @@ def write_pack(path: Path, files: Iterable[tuple[str, File]]) -> Pack:
     return Pack(path)
 
 
-def tarball_files(tarball: Path) -> Iterator[tuple[str, File]]:
+def tarball_files(tarball: Path) -> Iterator[tuple[str, File | Fingerprint]]:
     """Yield what a package manager would unpack: the regular files, less their first folder."""
     import tarfile
     import zlib
@@ -72,6 +87,10 @@ def tarball_files(tarball: Path) -> Iterator[tuple[str, File]]:
             for member in archive:
                 name = member.name.removeprefix("./").partition("/")[2]
                 if member.isfile() and ".." not in name.split("/") and (stream := archive.extractfile(member)):
-                    yield name, File(stream.read(), bool(member.mode & 0o100))
+                    executable = bool(member.mode & 0o100)
+                    if is_addon(name):
+                        yield name, fingerprint_of_stream(stream.read, executable)
+                    else:
+                        yield name, File(stream.read(), executable)
     except (tarfile.TarError, EOFError, zlib.error):
         raise PatchkitError(f"{tarball} is not a whole package tarball.", "`npm pack` makes one.") from None

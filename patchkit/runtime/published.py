@@ -9,10 +9,10 @@ from pathlib import Path
 from patchkit import progress
 from patchkit.errors import PatchkitError, Unavailable
 from patchkit.folders import cache_dir
-from patchkit.hashing import Fingerprint, digest
+from patchkit.hashing import Fingerprint, digest, fingerprint_on_disk
 from patchkit.runtime.disk import DiskTree
 from patchkit.runtime.install import Install, sibling_versions
-from patchkit.runtime.packs import Pack, tarball_files, write_pack
+from patchkit.runtime.packs import Pack, is_addon, tarball_files, write_pack
 from patchkit.tree import MAIN, Changes, File, Overlay, join_path, split_path
 
 KEPT_RELEASES = 16
@@ -116,7 +116,9 @@ def installed_tree(install: Install, originals: Callable[[], Changes] = dict) ->
         if (pack := _cached(path)) is not None:
             return pack
         found = Overlay(DiskTree(lambda: {package: folder}), originals())
-        pack = write_pack(path, ((split_path(p)[1], found[p]) for p in found if split_path(p)[0] == package))
+        own = {inner: name for name in found for owner, inner in [split_path(name)] if owner == package}
+        addons = {inner: str(fingerprint_on_disk(f"{folder}/{inner}")) for inner in own if is_addon(inner)}
+        pack = write_pack(path, ((inner, addons.get(inner) or found[name]) for inner, name in own.items()))
         _drop_old_releases()
         return pack
 
