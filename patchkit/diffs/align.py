@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from patiencediff import PatienceSequenceMatcher
 
-from patchkit.diffs.lines import Edit
+from patchkit.diffs.lines import Edit, indent_of
 
 Pair = tuple[int, int]
 
 # After this many differences the search settles for its best path so far, which keeps the time linear.
 _SEARCH_DEPTH = 128
+_SLIDE = 50
 
 
 def matching_lines(old: list[str], new: list[str]) -> list[Pair]:
@@ -31,7 +32,33 @@ def edits_between(old: list[str], new: list[str]) -> list[Edit]:
         if old_at > old_done or new_at > new_done:
             edits.append(Edit(old_done, old_at, new[new_done:new_at]))
         old_done, new_done = old_at + 1, new_at + 1
+    for at, edit in enumerate(edits):
+        low = edits[at - 1].end + 1 if at else 0
+        high = edits[at + 1].start - 1 if at + 1 < len(edits) else len(old)
+        edits[at] = _slid(old, edit, low, high)
     return edits
+
+
+def _slid(old: list[str], edit: Edit, low: int, high: int) -> Edit:
+    """A pure insertion or deletion often fits at several heights. Choose the one at which it is whole statements."""
+    if edit.lines and edit.end > edit.start:
+        return edit
+    moving = edit.lines or old[edit.start : edit.end]
+    above, below = old[max(low, edit.start - _SLIDE) : edit.start], old[edit.end : min(high, edit.end + _SLIDE)]
+    text, size = above + moving + below, len(moving)
+    first = last = len(above)
+    while first > 0 and text[first - 1] == text[first - 1 + size]:
+        first -= 1
+    while last + size < len(text) and text[last] == text[last + size]:
+        last += 1
+
+    def awkwardness(at: int) -> tuple[bool, int, bool, int]:
+        line = next((line for line in text[at : at + 3] if line.strip()), "")
+        return line.lstrip().startswith(("}", ")", "]", "*")), len(indent_of(line)), not text[at].strip(), -at
+
+    best = min(range(first, last + 1), key=awkwardness)
+    shift = best - len(above)
+    return Edit(edit.start + shift, edit.end + shift, text[best : best + len(edit.lines)])
 
 
 def common_lines(old: list[str], new: list[str]) -> Iterator[Pair]:

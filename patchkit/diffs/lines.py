@@ -67,3 +67,7 @@ def excerpt(lines: Sequence[str], first_number: int | None = None) -> str:
     if len(lines) > _EXCERPT_LINES:
         rows.append(f"    ... and {len(lines) - _EXCERPT_LINES} more lines")
     return "\n".join(rows) or "    (nothing)"
+
+
+def indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
