@@ -18,10 +18,8 @@ from patchkit.oracle.wire import Request, Response
 from patchkit.runtime.confined import run_omp
 from patchkit.runtime.install import Install
 
-_CONVERSATION = ["-p", "--mode", "json", "--no-session", "--tools", "web_search", "Search."]
+_CONVERSATION = ["-p", "--mode", "json", "--no-session", "Search."]
 _TIMEOUT = 120
-# When a search engine refuses, OMP turns to a browser, whose requests would not pass through `fetch`.
-_NO_BROWSER = {"PUPPETEER_EXECUTABLE_PATH": "no-browser"}
 
 
 class _Switchboard:
@@ -57,8 +55,7 @@ class _Switchboard:
 
 def _run(install: Install, setup: Setup, args: Sequence[str], board: _Switchboard) -> subprocess.CompletedProcess[str]:
     with stand_in(board) as address:
-        variables = {**_NO_BROWSER, **setup.env}
-        return run_omp(install, args, stand_in=address, variables=variables, files=files_of(setup), timeout=_TIMEOUT)
+        return run_omp(install, args, stand_in=address, variables=setup.env, files=files_of(setup), timeout=_TIMEOUT)
 
 
 def search_by_command(install: Install, setup: Setup, options: Sequence[str], search: Search) -> Seen:
@@ -71,8 +68,12 @@ def search_by_command(install: Install, setup: Setup, options: Sequence[str], se
 
 def search_in_conversation(install: Install, setup: Setup, turns: Sequence[Sequence[Search]]) -> list[Seen]:
     """Hold one conversation. The searches of a turn run at once, so their queries must tell them apart."""
-    board = _Switchboard(turns)
-    done = _run(install, chat.with_chat(setup), _CONVERSATION, board)
+    # An ordinary session first. Asking for the tool by name gives, on some releases, another wrapper around it.
+    for options in ([], ["--tools", "web_search"]):
+        board = _Switchboard(turns)
+        done = _run(install, chat.with_chat(setup), [*options, *_CONVERSATION], board)
+        if board.tool:
+            break
     # OMP joins the call's id and its item's with a bar.
     ends = {event["toolCallId"].partition("|")[0]: event for event in _tool_ends(done.stdout)}
     seen = []

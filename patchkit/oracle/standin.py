@@ -12,6 +12,8 @@ from patchkit.runtime.confined import ORIGINAL_URL_HEADER
 
 # Not a status that OMP retries, or takes for a bad credential.
 _REFUSAL = json_response({"error": {"message": "No stand-in serves this address."}}, 404)
+# When a search engine refuses a page, OMP waits minutes for a browser. A blank page just has no results.
+_BLANK_PAGE = Response([b"<html></html>"], content_type="text/html")
 
 
 class _Server(ThreadingTCPServer):
@@ -39,7 +41,7 @@ class _Handler(BaseHTTPRequestHandler):
             response = self.server.service(request)
         except Exception as error:
             self.server.fault, response = error, None
-        self._send(response or _REFUSAL)
+        self._send(response or (_BLANK_PAGE if "text/html" in headers.get("accept", "") else _REFUSAL))
 
     do_GET = do_PUT = do_DELETE = do_POST
 

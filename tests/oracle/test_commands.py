@@ -1,0 +1,74 @@
+"""Users' own check commands, and what `verify` does with bad input."""
+
+import json
+import os
+import sys
+import time
+
+import pytest
+
+from tests.support.toy import GREET
+
+HOWDY = {"src/greet.ts": GREET.replace("hello", "howdy")}
+
+
+def test_a_check_runs_the_real_entry_point_whether_or_not_its_patch_is_applied(toy):
+    toy.add_patch("howdy", HOWDY, check={"run": ["sh", "-c", "omp | tee /dev/stderr | grep -q HOWDY"]})
+    before = toy.run("verify")
+    assert before.status == 1
+    assert "exit status 1" in before.out and "HELLO" in before.out
+    toy.apply()
+    assert "1 of 1 scenarios pass" in toy.ok("verify").out
+
+
+def test_a_check_gets_no_key_no_home_and_its_words_as_they_are(toy, home, monkeypatch):
+    monkeypatch.setenv("EXA_API_KEY", "mine")
+    script = "import json, os, sys; json.dump([dict(os.environ), sys.argv[1:]], open('seen.json', 'w'))"
+    toy.add_patch("howdy", HOWDY, check={"run": [sys.executable, "-c", script, "$HOME; *"]})
+    toy.ok("verify", "howdy")
+    environment, arguments = json.loads((toy.manifest.parent / "seen.json").read_text())
+    assert arguments == ["$HOME; *"]
+    assert "EXA_API_KEY" not in environment
+    assert environment["HOME"] != str(home) and not os.path.exists(environment["HOME"])
+    assert (environment["OMP_ROOT"], environment["OMP_VERSION"]) == (str(toy.root), "1.0.0")
+
+
+def test_a_slow_check_is_ended_with_its_children(toy):
+    toy.add_patch("howdy", HOWDY, check={"run": ["sh", "-c", "(sleep 2; touch late) & sleep 600"], "timeout": 1})
+    [outcome] = toy.run("verify", "--json").json["scenarios"]
+    assert outcome["actual"] == "still running after 1 s"
+    time.sleep(1.5)
+    assert not (toy.manifest.parent / "late").exists()
+
+
+def test_a_check_that_cannot_start_fails(toy):
+    toy.add_patch("howdy", HOWDY, check={"run": ["no-such-program"]})
+    run = toy.run("verify")
+    assert run.status == 1
+    assert "cannot start" in run.out
+
+
+def test_an_omp_that_never_searches_fails_every_scenario(toy):
+    toy.add_patch("howdy", HOWDY, verify=["codex-layered-sources"])
+    run = toy.run("verify", "--json")
+    assert run.status == 1
+    assert not any(scenario["passed"] for scenario in run.json["scenarios"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["hodwy"], "the nearest is `howdy`"),
+        (["howdy", "--scenario", "prefered"], "the nearest is `preferred`"),
+        (["bare"], "nothing to verify for bare"),
+        (["bare", "--fuzz", "5"], "nothing to fuzz for bare"),
+        (["--seed", "1"], "--seed goes with --fuzz"),
+        (["--fuzz", "0"], "not in the range"),
+    ],
+)
+def test_bad_input(toy, arguments, complaint):
+    toy.add_patch("howdy", HOWDY, verify=["cli-search-preference"])
+    toy.add_patch("bare", {"README.md": "# Another\n"})
+    run = toy.run("verify", *arguments)
+    assert run.status == 2
+    assert complaint in run.err

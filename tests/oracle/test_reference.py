@@ -1,0 +1,130 @@
+"""The reference against the rules themselves. Everywhere else, it is the reference that says what is right."""
+
+import pytest
+
+from patchkit.oracle.reference import backend
+from patchkit.oracle.reference.chain import Situation, chain
+from patchkit.oracle.reference.links import addresses_in
+from patchkit.oracle.reference.releases import release_of
+from patchkit.oracle.reference.reply import read_reply
+from patchkit.oracle.reference.sources import result_of
+from patchkit.oracle.run import cases_of
+from patchkit.oracle.scenarios import replies
+from patchkit.oracle.scenarios.generated import generate
+from patchkit.oracle.scenarios.replies import message, opened, searched, stream
+from patchkit.oracle.scenarios.services import gateway
+from patchkit.oracle.suites import SUITES
+
+OLD, LINKS, MERGING, ROLES = map(release_of, ["13.19.0", "14.9.9", "18.2.3", "18.2.9"])
+A, B, C = (f"https://{name}.example/x" for name in "abc")
+MODELS = {
+    "providers": gateway("chat", "m", api="openai-completions") | gateway("p", "m", "v/m:free") | gateway("q", "m")
+}
+
+
+def test_unknown_releases_behave_as_the_newest_known():
+    assert release_of("19.4.0") == release_of("18.10.0-canary.3") == ROLES != MERGING
+
+
+@pytest.mark.parametrize(
+    ("base", "url"),
+    [
+        ("https://g.example", "https://g.example/v1/responses"),
+        ("https://g.example/v1//", "https://g.example/v1/responses"),
+        ("https://g.example/api/responses/", "https://g.example/api/responses"),
+        ("https://g.example/v1beta", "https://g.example/v1beta/v1/responses"),
+    ],
+)
+def test_address_rule(base, url):
+    assert backend.entries_of({"providers": gateway(baseUrl=base)}, OLD)[0].url == url
+
+
+@pytest.mark.parametrize(
+    ("wanted", "chosen"),
+    [
+        ("", "p/m"),
+        ("m", "p/m"),
+        ("q/m", "q/m"),
+        ("q/m:high", "q/m"),
+        ("v/m:free", "p/v/m:free"),
+        ("q/m, p/m", "q/m"),
+        ("chat/m", None),
+        ("q/m:free", None),
+    ],
+)
+def test_backend(wanted, chosen):
+    name = backend.wanted_model({"modelRoles": {"default": wanted}}, {})
+    found = backend.choose_gateway(backend.entries_of(MODELS, MERGING), name)
+    assert (found and found.name) == chosen
+
+
+@pytest.mark.parametrize(
+    ("release", "preferred", "choice", "credentials", "expected"),
+    [
+        (OLD, None, None, ["codex", "brave"], ["brave", "codex", "exa"]),
+        (OLD, "exa", None, ["codex"], ["exa", "codex"]),
+        (OLD, "brave", None, ["codex"], ["codex", "exa"]),
+        (OLD, "exa", "codex", ["codex"], ["codex"]),
+        (OLD, None, "codex", [], ["exa"]),
+        (MERGING, None, "codex", ["exa"], []),
+    ],
+)
+def test_chain(release, preferred, choice, credentials, expected):
+    situation = Situation(release, {"providers": {"webSearch": preferred}}, [], "", credentials)
+    assert [stop.provider for stop in chain(situation, choice)] == expected
+
+
+def test_as_a_role_the_gateway_takes_the_place_of_the_login():
+    situation = Situation(ROLES, {}, backend.entries_of(MODELS, ROLES), "q/m", ["anthropic", "codex", "exa"])
+    assert [stop.gateway.name if stop.gateway else stop.provider for stop in chain(situation)][:3] == [
+        "anthropic",
+        "q/m",
+        "exa",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("release", "items", "sources"),
+    [
+        (OLD, [opened(C), message(f"[b]({B})", A)], [A]),
+        (OLD, [opened(C), message(f"{A} and [b]({B})")], [B, A]),
+        (OLD, [opened(C), searched(A, C), message("None.")], [C, A]),
+        (LINKS, [searched(C), message(f"[b]({B})")], [B]),
+        (MERGING, [searched(C), message(f"[b]({B})")], [C]),
+        (MERGING, [searched(C), message("Cited.", f"{A}?utm_source=openai")], [C, A]),
+    ],
+)
+def test_layers(release, items, sources):
+    assert result_of(read_reply(stream(*items), release), release).sources == sources
+
+
+def test_where_an_address_ends():
+    text = f"({A}_(b)). 见{B}。"
+    assert addresses_in(text, OLD) == [f"{A}_(b)", B]
+    assert addresses_in(text, LINKS) == [f"{A}_(b)", f"{B}%E3%80%82"]
+
+
+def test_streams():
+    whole = stream(searched(), message("答案", A))
+    dressed = b": hello\r\n\r\n" + whole.replace(b"\n", b"\r\n") + b"data: [DONE]\r\n\r\ndata: junk\r\n\r\n"
+    assert read_reply(dressed, OLD) == read_reply(whole, OLD)
+    assert read_reply(whole, OLD).answer == "答案"
+    assert read_reply(stream(replies.ERROR_EVENT), OLD).error == "The backend broke off."
+    assert read_reply(whole[:-9], OLD).error
+    assert not read_reply(whole[:-9], MERGING).error
+
+
+@pytest.mark.parametrize("version", ["13.19.0", "18.2.3", "19.0.0"])
+@pytest.mark.parametrize("suite", SUITES)
+def test_scenarios_can_be_named_and_some_are_quick(suite, version):
+    scenarios = [scenario for _, scenario in cases_of([suite], version)]
+    assert len({scenario.name for scenario in scenarios}) == len(scenarios)
+    assert any(scenario.quick for scenario in scenarios)
+
+
+def test_a_generated_case_depends_on_its_seed_alone():
+    def expected(count, seed):
+        return {scenario.name: scenario.expected for _, scenario in generate(SUITES, "18.2.3", count, seed)}
+
+    few, many = expected(20, 1), expected(200, 1)
+    assert few == {name: many[name] for name in few} != expected(20, 2)
