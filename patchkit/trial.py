@@ -67,9 +67,11 @@ def wish_of(workspace: Workspace | None, manifest: Path | None, even_if_reverted
     choice = record.choice
     if choice is NO_CHOICE or (even_if_reverted and choice.only == []):
         choice = choice._replace(only=None)
-    if manifest and str(manifest.resolve()) != choice.manifest and even_if_reverted:
-        # A manifest that the user names is tried alone, not with what was applied from another.
-        record, choice = record._replace(patches=[], waiting=[]), choice._replace(only=None)
+    if manifest and str(manifest.resolve()) != choice.manifest and choice.only != []:
+        choice = choice._replace(only=None)
+        if even_if_reverted:
+            # A manifest that the user names is tried alone, not with what was applied from another.
+            record = record._replace(patches=[], waiting=[])
     catalog = Catalog(manifest or (Path(choice.manifest) if choice.manifest else None))
     for patch in _stored(record):
         if workspace and (recipe := patch.recipe):

@@ -20,9 +20,11 @@ _EDITS_SHOWN = 20
 
 
 def bring_patches(workspace: Workspace) -> pipeline.Result:
-    """Apply the user's choice of patches or, where none was ever made, the enabled ones."""
-    flags = Flags(keep_going=True)
-    return pipeline.apply(workspace, (), flags) if workspace.record.choice is NO_CHOICE else pipeline.reapply(workspace)
+    """Apply the user's choice of patches. Where none was made, or none from this manifest, apply the enabled ones."""
+    choice, named = workspace.record.choice, workspace.catalog.path
+    if choice is NO_CHOICE or (named and str(named.resolve()) != choice.manifest and choice.only != []):
+        return pipeline.apply(workspace, (), Flags(keep_going=True))
+    return pipeline.reapply(workspace)
 
 
 def hand_edits(workspace: Workspace, force: bool) -> list[str]:
@@ -45,8 +47,11 @@ def hand_edits(workspace: Workspace, force: bool) -> list[str]:
     return edits
 
 
-def replace_release(workspace: Workspace, manager: Manager, force: bool) -> dict[str, Path]:
-    """Run the package manager. Return where each hand edit was saved."""
+def replace_release(workspace: Workspace, manager: Manager, force: bool) -> tuple[dict[str, Path], str | None]:
+    """Run the package manager. Return where each hand edit was saved, and the manager's complaint if it failed.
+
+    That is no exception, since a manager may fail (in an install script, say) after it has replaced the release.
+    """
     # With the lock held, a launcher that starts meanwhile does not patch a half-installed release.
     with workspace.locked():
         rescued = {
@@ -54,8 +59,9 @@ def replace_release(workspace: Workspace, manager: Manager, force: bool) -> dict
             for path in hand_edits(workspace, force)
         }
         progress.step(f"Running {shlex.join([Path(manager.argv[0]).stem, *manager.argv[1:]])}")
+        workspace.verdict = "The upgrade may be half done."
         try:
-            run_client(manager.argv, workspace.store.folder, "upgrade OMP", manager.environment)
+            run_client(manager.argv, workspace.store.folder, "finish the upgrade", manager.environment)
         except PatchkitError as error:
-            raise PatchkitError(error.message, "`patchkit status` shows what is installed now.") from None
-    return rescued
+            return rescued, error.message
+    return rescued, None

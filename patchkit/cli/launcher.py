@@ -5,12 +5,17 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from patchkit import progress
 from patchkit.cli.common import Options, command, finish, with_global_options
 from patchkit.errors import PatchkitError
+
+if TYPE_CHECKING:
+    from patchkit.pipeline import Result
+    from patchkit.workspace import Workspace
 
 # However the registry or a check hangs, omp starts after this long.
 _PATIENCE_SECONDS = 300
@@ -38,9 +43,8 @@ def _path_advice(path: Path) -> Iterator[str]:
 @click.option("--dir", "folder", type=_FOLDER, metavar="DIR", help="Default: ~/.local/bin if it is ahead on PATH.")
 def install(options: Options, folder: Path | None) -> None:
     """Put the launcher in front of the real omp."""
-    from patchkit import pipeline
     from patchkit.cli.status import describe, patch_lines
-    from patchkit.launcher.refresh import refresh
+    from patchkit.launcher.refresh import refresh, restore_missing
     from patchkit.launcher.script import default_folder, install_launcher, require_posix
     from patchkit.runtime.commands import launcher_is_first
     from patchkit.runtime.locate import find_original, needs_private, version_of
@@ -54,25 +58,29 @@ def install(options: Options, folder: Path | None) -> None:
         raise PatchkitError(f"The launcher serves the omp on PATH, {original.command}.", "Leave out --root.")
     private = needs_private(original)
     path = install_launcher(folder or default_folder(original.command), original.command)
-    try:
+
+    def bring(workspace: "Workspace") -> "Result | None":
         # Patching is all that a private install is for, so there no earlier `apply` is needed.
-        refreshed = refresh(str(original.command), options.manifest, bring_patches if private else pipeline.reapply)
+        workspace.use_manifest(options.manifest)
+        return bring_patches(workspace) if private or options.manifest else restore_missing(workspace)
+
+    try:
+        refreshed = refresh(str(original.command), bring, always=True)
     except PatchkitError as error:
         raise type(error)(f"Installed {path}, but could not apply the patches. {error.message}", error.hint) from None
     assert refreshed
-    workspace, result = refreshed
-    found, active = report(workspace, result.conflicts, lenient=True), launcher_is_first()
+    workspace, conflicts = refreshed.workspace, refreshed.result.conflicts if refreshed.result else {}
+    found, active = report(workspace, conflicts, lenient=True), launcher_is_first()
     lines = [f"Installed {path}, in front of {original.command}."]
     if private:
         lines.append(f"That cannot be patched, so the launcher runs a private OMP {workspace.install.version}.")
-    if not active:
-        lines += _path_advice(path)
-    elif result.plan.after.patches or result.conflicts:
-        lines += patch_lines(found, details=False)
-    if not result.plan.after.patches and not result.conflicts:
-        lines.append("No patches are applied. It will keep those that you choose with `patchkit apply`.")
+    if private and not active:
+        found = found._replace(patches=[])  # They are not in the omp that the user runs.
+    lines += [*patch_lines(found, details=False), *(() if active else _path_advice(path))]
+    if workspace.record.choice.only == []:
+        lines.append("It will keep the patches that you choose with `patchkit apply`.")
     outcome = {"launcher": path, "original": original.command, "active": active, "private": private}
-    finish(options, outcome | describe(workspace.install, found), lines, ok=not result.conflicts)
+    finish(options, outcome | describe(workspace.install, found), lines, ok=not conflicts)
 
 
 @command("remove")
@@ -94,25 +102,31 @@ def _summary(version: str, applied: list[str], conflicts: Mapping[str, str]) -> 
     return f"{done}; left out {', '.join(conflicts)} (`patchkit apply` says why)" if conflicts else done
 
 
+class _OutOfTime(BaseException):
+    """Unwinds like Ctrl-C, past all that handles errors."""
+
+
+def _give_up(*_: object) -> None:
+    raise _OutOfTime(f"gave up after {_PATIENCE_SECONDS} s")
+
+
 @click.command("refresh", hidden=True)
 @click.argument("real")
 def refresh_(real: str) -> None:
     """Say at most one line, since omp's own output follows."""
-    from patchkit.launcher.refresh import refresh
+    from patchkit.launcher.refresh import refresh, restore_missing
 
     if not sys.stderr.isatty():
         progress.listeners.clear()
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.signal(signal.SIGALRM, _give_up)
     signal.alarm(_PATIENCE_SECONDS)
     try:
-        if not (refreshed := refresh(real)):
+        refreshed = refresh(real, restore_missing, always=False)
+        if not refreshed or not (result := refreshed.result):
             return
-        workspace, result = refreshed
-        if not result.conflicts and not (result.operation and result.operation.writes):
-            return
-        message = _summary(workspace.install.version, result.plan.after.ids, result.conflicts)
-    except (PatchkitError, OSError, KeyboardInterrupt) as error:
-        reason = str(error).partition("\n")[0].rstrip(".:") or "interrupted"
+        message = _summary(refreshed.workspace.install.version, result.plan.after.ids, result.conflicts)
+    except (PatchkitError, OSError, _OutOfTime) as error:
+        reason = str(error).partition("\n")[0].rstrip(".:")
         message = f"omp may lack your patches (run `patchkit apply`): {reason}"
     finally:
         signal.alarm(0)

@@ -50,14 +50,21 @@ def upgrade(options: Options, version: str | None, dry_run: bool, force: bool) -
             lines.append(f"next: patchkit rebase {troubled[0]} --onto {wanted}, or patchkit revert {troubled[0]}")
         finish(options, outcome | {"upgraded": False, "dry_run": dry_run}, lines, ok=not troubled)
 
-    rescued = replace_release(workspace, manager, force) if manager else {}
-    lines += [f"Saved your edit of {path} as {copy}" for path, copy in rescued.items()]
+    rescued, complaint = replace_release(workspace, manager, force) if manager else ({}, None)
+    saved = [f"Saved your edit of {path} as {copy}" for path, copy in rescued.items()]
     workspace = open_workspace(options, follow=True)
-    if workspace.install.version != wanted:
+    now = workspace.install.version
+    if now != install.version:
+        workspace.verdict = f"OMP is now {now}, without your patches."
+    result = bring_patches(workspace)
+    if complaint or now != wanted:
+        standing = f"OMP is {now}, with these patches: {', '.join(result.plan.after.ids) or 'none'}."
         raise PatchkitError(
-            f"The upgrade has run, but OMP is {workspace.install.version} and not {wanted}.",
-            "`patchkit status` shows how things stand.",
+            "\n".join([complaint or f"The package manager did not install {wanted}.", *saved, standing]),
+            "Mend that, and run this again."
+            if now == install.version
+            else f"`patchkit upgrade {install.version}` goes back.",
         )
-    lines.append(f"OMP {install.version} is now {wanted}." if manager else f"OMP is {wanted} already.")
+    lines += [*saved, f"OMP {install.version} is now {wanted}." if manager else f"OMP is {wanted} already."]
     more = outcome | {"upgraded": bool(manager)} | ({"rescued": rescued} if rescued else {})
-    show_change(options, workspace, bring_patches(workspace), Flags(), lines, more)
+    show_change(options, workspace, result, Flags(), lines, more)

@@ -1,34 +1,55 @@
 """What the launcher calls when the install has changed: re-apply, and note what was seen."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import locket
 
 from patchkit import pipeline
+from patchkit.choice import chosen, known_patches
 from patchkit.errors import PatchkitError
+from patchkit.folders import cache_dir
 from patchkit.launcher.stamps import is_settled, records_folder, write_record
 from patchkit.manifest.locations import user_manifest
 from patchkit.runtime.bun import find_bun
 from patchkit.runtime.commands import identify
 from patchkit.runtime.locate import needs_private, version_of
 from patchkit.runtime.private import make_private, private_folder
+from patchkit.status import report
 from patchkit.tree import split_path
 from patchkit.workspace import Workspace
 
 # A reinstall replaces a whole package, so a few of our files in each show it, and the launcher stays quick.
 _STAMPED_PER_PACKAGE = 4
+_MISSING = ("pending", "not-live", "conflict")
 
 
-def refresh(
-    spelled: str, manifest: Path | None = None, bring: Callable[[Workspace], pipeline.Result] | None = None
-) -> tuple[Workspace, pipeline.Result] | None:
-    """Re-apply behind the real `omp`, as PATH spells it. Return None if that has been done meanwhile.
+class Refreshed(NamedTuple):
+    workspace: Workspace
+    result: pipeline.Result | None  # None if no patch was missing.
 
-    `bring` is for the user's own command: it stands in for re-applying, and runs even if nothing has changed.
+
+def restore_missing(workspace: Workspace) -> pipeline.Result | None:
+    """Re-apply if a chosen patch is missing. Edits to patches or to the install are the user's to follow up."""
+    workspace.recover()
+    record, head = workspace.record, workspace.head
+    if record.choice.only == [] or (head and record is head.after and head.command.startswith("rollback")):
+        return None
+    if record.choice.manifest:
+        workspace.use_manifest(Path(record.choice.manifest))
+    wanted = chosen(record.choice, known_patches(workspace.manifest.patches, record))
+    missing = any(patch.id in wanted and patch.state in _MISSING for patch in report(workspace).patches)
+    return pipeline.reapply(workspace) if missing else None
+
+
+def refresh(spelled: str, bring: Callable[[Workspace], pipeline.Result | None], always: bool) -> Refreshed | None:
+    """Bring the patches to the real `omp`, as PATH spells it. Return None if that has been done meanwhile.
+
     A failure is recorded like a success, so that it is not met again at every start.
     """
     command = Path(spelled).absolute()
@@ -36,7 +57,7 @@ def refresh(
     key = os.path.realpath(command.parent)
     records_folder().mkdir(parents=True, exist_ok=True)
     with locket.lock_file(str(records_folder().with_name("lock"))):
-        if not bring and (is_settled(key) or is_settled(spelled)):
+        if not always and (is_settled(key) or is_settled(spelled)):
             return None
         files, instead, workspace = [Path(key, command.name)], None, None
         first_seen = _identity(command)
@@ -46,20 +67,18 @@ def refresh(
             if needs_private(original) or not install:
                 key = spelled
                 files = [command, install.root if install else command.resolve(), private_folder(command)]
+                # Fetching Bun, as `apply` may do later, is a change.
+                files.append(cache_dir() / "bun")
+                bun = find_bun()
                 install = make_private(command, version_of(original))
-                instead = (find_bun(), install.root / install.entry)
-                files.append(instead[0].parent)
-            workspace = Workspace(install, manifest, on_path=True)
-            outcome: PatchkitError | OSError | pipeline.Result = (bring or pipeline.reapply)(workspace)
-        except (PatchkitError, OSError) as error:
-            outcome = error
-        # An upgrade that ran alongside must be seen at the next start.
-        if _identity(command) == first_seen:
-            write_record(key, files + (_deciding_files(workspace) if workspace else []), instead)
-    if isinstance(outcome, Exception):
-        raise outcome
-    assert workspace
-    return workspace, outcome
+                instead = (bun, install.root / install.entry)
+                files.append(bun.parent)
+            workspace = Workspace(install, on_path=True)
+            return Refreshed(workspace, bring(workspace))
+        finally:
+            # Not after Ctrl-C, and not if an upgrade ran alongside: the next start must see to those.
+            if not isinstance(sys.exception(), KeyboardInterrupt) and _identity(command) == first_seen:
+                write_record(key, files + (_deciding_files(workspace) if workspace else []), instead)
 
 
 def _identity(command: Path) -> object:

@@ -11,19 +11,18 @@ from patchkit.durable import replace_file
 from patchkit.errors import PatchkitError
 from patchkit.folders import cache_dir
 from patchkit.hashing import digest
-from patchkit.runtime.bun import QUIET_FLAGS, SCRIPTS
 from patchkit.runtime.commands import identify, real_command
+from patchkit.runtime.confined import bun_options
 from patchkit.runtime.install import PACKAGE
 
 
 def binary_version(command: Path) -> str:
     """Ask a binary for its version, cut off from the user's files and the network like any OMP that we start."""
     with tempfile.TemporaryDirectory(prefix="patchkit-", ignore_cleanup_errors=True) as home:
-        preload = re.sub(r"""([\s'"\\])""", r"\\\1", (SCRIPTS / "confine.js").as_posix())
         environment = dict.fromkeys(("HOME", "USERPROFILE"), home) | {
             "PATH": os.defpath,
             "SYSTEMROOT": os.environ.get("SYSTEMROOT", ""),
-            "BUN_OPTIONS": " ".join([*QUIET_FLAGS, "--preload", preload]),
+            "BUN_OPTIONS": bun_options(),
         }
         try:
             said = subprocess.run(

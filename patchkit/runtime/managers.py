@@ -17,7 +17,6 @@ _BY_HAND = "`patchkit upgrade --dry-run` rehearses a release. Install it as you 
 
 
 class Manager(NamedTuple):
-    name: str
     argv: list[str]
     environment: Mapping[str, str] = {}
 
@@ -28,17 +27,17 @@ def manager_for(original: Original, version: str) -> Manager:
     if not install:
         return _own_updater(original.command, version)
     if in_pnpm_store(install):
-        return Manager("pnpm", [_required("pnpm"), "add", "--global", release])
+        return Manager([_required("pnpm"), "add", "--global", release])
     if needs_private(original):
         raise PatchkitError(f"{install.root} is read-only for you, so patchkit cannot upgrade it.", _BY_HAND)
     if install.root.match(f"node_modules/{PACKAGE}"):
         above = install.root.parents[2]
         if any(above.glob("bun.lock*")) and (bin_folder := _bun_bin_folder(original.command, above)):
             folders = {"BUN_INSTALL_GLOBAL_DIR": str(above), "BUN_INSTALL_BIN": str(bin_folder)}
-            return Manager("bun", [str(find_bun()), "install", "--global", release], folders)
+            return Manager([str(find_bun()), "install", "--global", release], folders)
         prefix = above if os.name == "nt" else above.parent
         if above.name == "lib" or (above / "omp.cmd").exists():
-            return Manager("npm", [_required("npm"), "install", "--global", "--prefix", str(prefix), release])
+            return Manager([_required("npm"), "install", "--global", "--prefix", str(prefix), release])
     raise PatchkitError(f"{install.root} is no global install of Bun, npm or pnpm.", _BY_HAND)
 
 
@@ -50,7 +49,7 @@ def _own_updater(binary: Path, version: str) -> Manager:
         raise PatchkitError(f"{binary} is a compiled binary, which can update itself only to {newest}.", _BY_HAND)
     # It replaces the first `omp` on PATH, which must not be the launcher.
     search_path = os.pathsep.join([str(binary.parent), *os.get_exec_path()])
-    return Manager("omp update", [str(binary), "update"], {"PATH": search_path, "BUN_BE_BUN": "0"})
+    return Manager([str(binary), "update"], {"PATH": search_path, "BUN_BE_BUN": "0"})
 
 
 def _bun_bin_folder(command: Path, global_folder: Path) -> Path | None:

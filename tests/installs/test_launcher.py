@@ -12,7 +12,7 @@ import pytest
 
 from patchkit.runtime.locate import find_install
 from tests.support.mirror import REWORDED, install_toy, omp
-from tests.support.toy import run_patchkit
+from tests.support.toy import GREET, run_patchkit
 
 PATCHED, PUBLISHED = "howdy you!", "HELLO YOU!"
 
@@ -70,6 +70,19 @@ def test_it_respects_revert(launched):
     launched.upgrade("1.0.0")
     said, stderr = omp()
     assert (said["said"], stderr) == (PUBLISHED, "")
+
+
+def test_it_leaves_work_in_progress_and_a_rollback_alone(launched, mirror):
+    mirror.toy.add_patch("howdy", {"src/greet.ts": GREET.replace("hello", "hi")})
+    assert omp()[0]["said"] == PATCHED
+    mirror.toy.add_patch("extra", {"README.md": "More.\n"})
+    assert run_patchkit("apply", "--no-verify").status == run_patchkit("rollback").status == 0
+    assert omp()[0]["said"] == PATCHED
+    assert run_patchkit("apply", "--no-verify").status == 0
+    mirror.toy.root = find_install(None).root
+    mirror.toy.replace("src/greet.ts", '"hi"', '"hey"')
+    said, stderr = omp()
+    assert (said["said"], stderr) == ("hey you!", "")
 
 
 def test_a_patch_that_no_longer_fits_is_reported_once(launched, mirror):

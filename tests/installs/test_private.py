@@ -64,6 +64,18 @@ def test_a_binary_that_npm_lacks_runs_as_it_is_until_apply_can_follow(mirror, mo
     assert omp()[0]["said"] == PATCHED
 
 
+def test_upgrade_has_a_binary_update_itself(mirror, monkeypatch, tmp_path, binary_folder):
+    compile_toy(mirror.toy, "1.0.0", binary_folder / "omp")
+    compile_toy(mirror.toy, "1.1.0", binary_folder / "next")
+    monkeypatch.setenv("TOY_UPDATE", str(binary_folder / "next"))
+    monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path / "front"), str(binary_folder)]), prepend=os.pathsep)
+    run_patchkit("launcher", "install", "--dir", tmp_path / "front")
+    upgraded = run_patchkit("upgrade")
+    assert upgraded.status == 0, upgraded
+    said, stderr = omp()
+    assert (said["said"], said["version"], stderr) == (PATCHED, "1.1.0", "")
+
+
 def test_pnpm(npm_tools, mirror, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(npm_tools / ".bin"), prepend=os.pathsep)
     install_toy("1.0.0", tmp_path / "pnpm", monkeypatch, "pnpm")

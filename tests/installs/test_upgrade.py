@@ -1,6 +1,7 @@
 """`try` and `upgrade`, on a toy OMP installed by real package managers."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -105,6 +106,18 @@ def test_upgrade_keeps_an_unlisted_patch_and_a_hand_edit(mirror, patched):
     forced = run_patchkit("upgrade", "--force", "--json").json
     assert Path(forced["rescued"]["src/mine.ts"]).read_text() == "mine"
     assert verdicts(forced["rehearsal"]) == {"howdy": "fits", "quiet": "fits"}
+    assert (omp()[0]["said"], omp()[0]["version"]) == ("howdy you!", "1.1.0")
+
+
+def test_a_manager_that_fails_after_replacing_the_release_leaves_it_patched(mirror, tmp_path, monkeypatch):
+    install_toy("1.0.0", tmp_path / "prefix", monkeypatch, "npm")
+    run_patchkit("apply", "--no-verify")
+    npm = tmp_path / "prefix/bin/npm"
+    failing = '[ "$1" != install ] || { echo "error: a script failed" >&2; exit 1; }'
+    npm.write_text(f'#!/bin/sh\n"{shutil.which("npm")}" "$@" || exit\n{failing}\n')
+    npm.chmod(0o755)
+    failed = run_patchkit("upgrade")
+    assert failed.status == 2 and "a script failed" in failed.err and "patchkit upgrade 1.0.0" in failed.err
     assert (omp()[0]["said"], omp()[0]["version"]) == ("howdy you!", "1.1.0")
 
 

@@ -33,6 +33,8 @@ if (args[0] === "--version") console.log(`omp/${version}`);
 else if (args[0] === "cat") {
 \tconsole.log(await Bun.stdin.text());
 \tprocess.exit(7);
+} else if (args[0] === "update" && process.env.TOY_UPDATE) {
+\trequire("node:fs").renameSync(process.env.TOY_UPDATE, Bun.which("omp"));
 } else if (args[0] === "wait") {
 \tconsole.log(process.pid);
 \tawait Bun.sleep(60_000);

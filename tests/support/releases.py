@@ -41,7 +41,11 @@ def npm_settings(home: Path) -> dict[str, str]:
     home.mkdir(parents=True, exist_ok=True)
     if _NPMRC.is_file() and not (home / ".npmrc").exists():
         (home / ".npmrc").symlink_to(_NPMRC)
+    # Install scripts would fetch a browser and models from elsewhere.
+    (home / ".bunfig.toml").write_text("[install]\nignoreScripts = true\n")
     return {
+        "npm_config_ignore_scripts": "true",
+        "PUPPETEER_SKIP_DOWNLOAD": "1",
         "npm_config_cache": str(CACHE / "npm"),
         "npm_config_update_notifier": "false",
         "npm_config_fund": "false",
