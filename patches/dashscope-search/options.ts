@@ -1,4 +1,5 @@
 /** The settings, checked against each other. DashScope ignores an option that does not apply, so we refuse it. */
+import { listGateways } from "../providers/codex-gateway";
 import { Refusal, readSettings, type SearchResult, type Values } from "./checked-settings";
 import { DASHSCOPE_SETTINGS } from "./settings";
 
@@ -25,10 +26,20 @@ export async function readOptions(): Promise<Options> {
 		for (const [name, values] of Object.entries(needs) as [keyof Needs, string[]][]) {
 			const actual = options[`dashscope.${name}`];
 			if (values.includes(actual)) continue;
-			throw new Refusal(`Invalid setting ${id}: it needs dashscope.${name} ${values.join(" or ")}, which is ${actual}.`);
+			throw new Refusal(
+				`Invalid setting ${id}: it needs dashscope.${name} ${values.join(" or ")}, which is ${actual}.`,
+			);
 		}
 	}
+	checkGateways(options["dashscope.gateways"]);
 	return options;
+}
+
+function checkGateways(names: string[]): void {
+	// With a broken models.yml there is nothing to compare with, and search must go on without it.
+	const known = names.length > 0 ? [...new Set(listGateways().map(gateway => gateway.provider))] : [];
+	const unknown = known.length > 0 && names.find(name => !known.includes(name));
+	if (unknown) throw Refusal.invalid("setting dashscope.gateways", unknown, `one of ${known.join(", ")}`);
 }
 
 /** Asked before the provider chain starts. Inside it, the fallback to the next provider would hide a bad setting. */

@@ -1,4 +1,4 @@
-/** Addresses and bodies for DashScope's three APIs. All stream: thinking and multimodal models search in no other way. */
+/** Requests to DashScope's three APIs. All stream: thinking and multimodal models search in no other way. */
 import type { SearchParams } from "../providers/base";
 import type { Options } from "./options";
 
@@ -42,7 +42,7 @@ function searchFields(options: Options, { recency, maxOutputTokens, temperature 
 	};
 }
 
-/** There is no `tool_choice`: DashScope has no `{type: "web_search"}`, and rejects `required` from a model that thinks. */
+/** No `tool_choice`: DashScope has no `{type: "web_search"}`, and rejects `required` from a model that thinks. */
 export function responsesRequest(url: string, model: string, options: Options, params: SearchParams): DashScopeRequest {
 	const companions = options["dashscope.companionTools"];
 	const tools = ["web_search", ...companions].map(type => ({ type }));

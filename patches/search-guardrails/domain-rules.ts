@@ -41,7 +41,10 @@ export function domainRules(settings: Values<typeof GUARDRAIL_SETTINGS>, call: D
 	return { allowed, blocked };
 }
 
-/** Without this, a search of the whole web would seldom return an allowed source. From 17, OMP maps `site:` onto each service's own filter. */
+/**
+ * A search of the whole web would seldom return an allowed source, so the query names the sites.
+ * From 17.1.2, OMP maps `site:` onto each service's own filter.
+ */
 export function withSites(query: string, { allowed }: DomainRules): string {
 	if (allowed.length === 0 || allowed.length > MOST_SITES_IN_QUERY || /(?:^|[\s(])site:/i.test(query)) return query;
 	return `${query} ${allowed.map(domain => `site:${domain}`).join(" OR ")}`;

@@ -1,4 +1,4 @@
-/** Guardrails around OMP's provider chain. They wrap the whole chain, so they hold for every provider and leave fallback alone. */
+/** The guardrails wrap OMP's whole provider chain, so they hold for every provider and leave fallback alone. */
 import type { AgentToolContext } from "@oh-my-pi/pi-agent-core";
 import type { ToolSession } from "../../../tools";
 import type { SearchResponse } from "../types";

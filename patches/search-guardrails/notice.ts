@@ -15,14 +15,18 @@ export function describeGuardrails(description: string): string {
 export function capWithNotice(text: string, answer: string | undefined, limit: number): string {
 	if (text.length + ENDING.length <= limit) return text + ENDING;
 	const excess = text.length + CUT_MARK.length + ENDING.length - limit;
-	const end = answer && answer.length > excess && text.includes(answer) ? text.indexOf(answer) + answer.length : text.length;
+	const end =
+		answer && answer.length > excess && text.includes(answer) ? text.indexOf(answer) + answer.length : text.length;
 	// Half a surrogate pair is not valid JSON to some chat services.
 	const kept = text.slice(0, end - excess).replace(/[\ud800-\udbff]$/, "");
 	return kept + CUT_MARK + text.slice(end) + ENDING;
 }
 
 /** OMP moves a large result to an artifact, keeps its end, and then adds a line of its own. */
-export function keepNoticeLast(toolName: string, content: (TextContent | ImageContent)[]): (TextContent | ImageContent)[] {
+export function keepNoticeLast(
+	toolName: string,
+	content: (TextContent | ImageContent)[],
+): (TextContent | ImageContent)[] {
 	const last = content.at(-1);
 	if (toolName !== "web_search" || last?.type !== "text") return content;
 	return [...content.slice(0, -1), { ...last, text: last.text.replaceAll(ENDING, "") + ENDING }];

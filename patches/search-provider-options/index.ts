@@ -15,9 +15,7 @@ export function withProviderOptions<Rest extends unknown[]>(
 		try {
 			const settings = await readSettings(PROVIDER_OPTION_SETTINGS);
 			if (settings["anthropic.searchAllowedDomains"].length && settings["anthropic.searchBlockedDomains"].length) {
-				throw new Refusal(
-					"Invalid settings: Anthropic takes anthropic.searchAllowedDomains or anthropic.searchBlockedDomains, never both.",
-				);
+				throw new Refusal("Set anthropic.searchAllowedDomains or anthropic.searchBlockedDomains, never both.");
 			}
 			return await running.run({ ...settings, toolCallId }, search, toolCallId, ...rest);
 		} catch (error) {

@@ -28,7 +28,10 @@ export function kimiTimeoutMs(general?: number): number {
 }
 
 /** The pages' text goes in the answer, because OMP shows the model only 240 characters of a source. */
-export function kimiPages(results: { url?: string; content?: string }[] | undefined, limit: number): string | undefined {
+export function kimiPages(
+	results: { url?: string; content?: string }[] | undefined,
+	limit: number,
+): string | undefined {
 	if (!options()["kimi.searchPageContent"]) return undefined;
 	const shown = (results ?? []).filter(result => result.url).slice(0, limit);
 	const pages = shown.flatMap(({ url, content }) => (content?.trim() ? [`## ${url}\n\n${content.trim()}`] : []));

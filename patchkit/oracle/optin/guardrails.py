@@ -15,7 +15,8 @@ from patchkit.oracle.wire import Request
 _FOUND = [
     "https://docs.example.com/guide",
     "https://notexample.com/guide",
-    "https://EXAMPLE.com.:8443/odd-spelling",
+    "https://EXAMPLE.com:8443/odd-spelling",
+    "https://www.notexample.com./final-dot",
     "https://example.com.mirror.test/prefix",
     "https://example.org/via/example.com",
     "https://api.example.org/reference",
@@ -32,7 +33,7 @@ def scenarios(version: str) -> Iterator[Scenario]:
     yield _budget("budget/ninth-search", {}, [True] * 9)
     yield _budget("budget/failures-are-free", {"web_search.maxSearches": 2}, [False, True, False, True, True])
     yield _domains("domains/blocked", _BLOCKING, {})._replace(quick=True)
-    yield _domains("domains/blocked-per-call", _BLOCKING, {"blocked_domains": ["api.example.org", "bücher.example"]})
+    yield _domains("domains/blocked-per-call", _BLOCKING, {"blocked_domains": ["notexample.com", "bücher.example"]})
     yield _domains("domains/allowed-per-call", _BLOCKING, {"allowed_domains": ["", "example.org", "example.com"]})
     yield _domains("domains/call-cannot-unblock", _BLOCKING, {"allowed_domains": ["docs.example.com"]})
     yield _domains("domains/nothing-passes", _BLOCKING, {"allowed_domains": ["elsewhere.test"]})
