@@ -49,7 +49,8 @@ def _own_updater(binary: Path, version: str) -> Manager:
         raise PatchkitError(f"{binary} is a compiled binary, which can update itself only to {newest}.", _BY_HAND)
     # It replaces the first `omp` on PATH, which must not be the launcher.
     search_path = os.pathsep.join([str(binary.parent), *os.get_exec_path()])
-    return Manager([str(binary), "update"], {"PATH": search_path, "BUN_BE_BUN": "0"})
+    as_typed = {"BUN_OPTIONS": os.environ.get("BUN_OPTIONS", ""), "BUN_BE_BUN": "0"}
+    return Manager([str(binary), "update"], {"PATH": search_path, **as_typed})
 
 
 def _bun_bin_folder(command: Path, global_folder: Path) -> Path | None:

@@ -34,7 +34,8 @@ def run_client(argv: Sequence[str | Path], cwd: Path, purpose: str, env: Mapping
         done = subprocess.run(
             argv,
             cwd=cwd,
-            env={**os.environ, "NO_COLOR": "1", **(env or {})},
+            # Bun puts BUN_OPTIONS ahead of its subcommand, and may then take that for a script.
+            env={**os.environ, "NO_COLOR": "1", "BUN_OPTIONS": "", **(env or {})},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

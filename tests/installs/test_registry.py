@@ -77,5 +77,7 @@ def test_a_mirror_named_only_to_npm_holds_for_a_sandbox(mirror, home, monkeypatc
     (home / ".npmrc").write_text("".join(rest))
     (tmp_path / "npmrc").write_text(registry)
     monkeypatch.setenv("npm_config_globalconfig", str(tmp_path / "npmrc"))
+    monkeypatch.setenv("BUN_OPTIONS", f"--preload {tmp_path / 'mine.js'}")
+    (tmp_path / "mine.js").touch()
     install = install_release("1.1.0", tmp_path / "box")
     assert (install.version, install.root) == ("1.1.0", tmp_path / "box/node_modules" / PACKAGE)
