@@ -56,5 +56,6 @@ def link_or_copy(source: str | Path, target: str | Path) -> None:
     except OSError:  # Some file systems have no hard links, and none are allowed to another user's file.
         import shutil
 
-        shutil.copy2(source, target)
-        sync([target])
+        shutil.copy2(source, draft := f"{target}.part")
+        sync([draft])
+        os.replace(draft, target)

@@ -1,22 +1,17 @@
 """A plan: the record that should hold, and the writes that lead there. Planning changes nothing."""
 
-import json
 import os
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from patchkit.errors import Finding, PatchkitError
+from patchkit.errors import Finding
 from patchkit.hashing import Fingerprint, content_of, fingerprint
 from patchkit.manifest.model import Patch
 from patchkit.observe import carried_edits
-from patchkit.runtime.disk import walk
+from patchkit.obstacles import require_clear, require_same_packages
 from patchkit.store.records import Applied, Change, Choice, Record
 from patchkit.tree import File, split_path
 from patchkit.workspace import Workspace
-
-if TYPE_CHECKING:
-    from patchkit.stack import Stack
 
 
 class Flags(NamedTuple):
@@ -46,7 +41,7 @@ def plan_patches(
     stack = workspace.new_stack()
     conflicts = stack.add_fitting(patches)
     sources = {path: _change_to(workspace, path, file) for path, file in sorted(stack.tree.changes.items())}
-    _require_same_identity(stack)
+    require_same_packages(stack)
     in_bundle = {path for path in sources if install.bundled and is_build_input(path)}
     after = Record(
         versions=workspace.versions_of(sources),
@@ -83,23 +78,6 @@ def plan_patches(
     writes = {path: change for path, change in writes.items() if path not in untouched}
     new_code = bool(sources) and bool(writes or rebuild)
     return Plan(before, after, writes, edits, rebuild, flags.verify and new_code and not after.checks, conflicts)
-
-
-def _require_same_identity(stack: "Stack") -> None:
-    """A package is known by its package.json, in the recovery too, so no patch may make it another or none."""
-
-    def identity(file: File | None) -> object:
-        with suppress(ValueError, AttributeError):
-            return file and [*map(json.loads(file.data).get, ("name", "version", "bin"))]
-        return None
-
-    for patch, changes, _ in stack.placed.values():
-        for path, file in changes.items():
-            if split_path(path)[1] == "package.json" and identity(file) != identity(stack.published.get(path)):
-                raise PatchkitError(
-                    f"{patch.id} breaks {path}, or changes its name, version or bin. Nothing was changed.",
-                    f"Mend the patch, or switch it off with `patchkit revert {patch.id}`.",
-                )
 
 
 def bystanders(workspace: Workspace, before: Record, after: Record, flags: Flags) -> set[str]:
@@ -155,40 +133,21 @@ def writes_towards(
     workspace: Workspace, before: Record, targets: Mapping[str, Fingerprint | None], suspect: Collection[str] = ()
 ) -> tuple[dict[str, Change], list[str]]:
     """Return the writes that bring about `targets` and undo the rest of `before`, and which of them replace edits."""
-    writes, edits = {}, []
+    writes, edits, staying = {}, [], []
     recorded = before.files
     for path in sorted({*recorded, *targets}):
         if path in recorded:
             known = recorded[path]
         else:
             known = Change(published := workspace.published.fingerprint(path), published)
-        target = targets.get(path, known.old)
+        if target := targets.get(path, known.old):
+            staying.append(path)
         if (found := workspace.found(path, (*known, target))) != target:
             writes[path] = Change(found, target)
             if content_of(found) not in map(content_of, known) or (path in suspect and path in targets):
                 edits.append(path)
-    _require_clear(workspace, writes)
+    require_clear(workspace, writes, staying)
     return writes, edits
-
-
-def _require_clear(workspace: Workspace, writes: dict[str, Change]) -> None:
-    """Refuse to write through a link, or where something stands that is not a file of ours to delete."""
-    locations = {path: str(workspace.install.locate(path)) for path in writes}
-    leaving = {os.path.normpath(locations[path]) for path, change in writes.items() if not change.new}
-    for path, location in locations.items():
-        workspace.require_inside(path)
-        if writes[path].old:
-            continue
-        while not os.path.lexists(location):
-            location = os.path.dirname(location)
-        if not os.path.isdir(location):
-            standing = [location]
-        else:
-            standing = [f"{location}/{inner}" for inner in walk(location, "./")] if location == locations[path] else []
-        if obstacle := next((name for name in map(os.path.normpath, standing) if name not in leaving), None):
-            raise Finding(
-                f"Nothing was changed: {obstacle} stands in the way of {path}.", "Move it away, and run this again."
-            )
 
 
 def require_force(workspace: Workspace, edits: Sequence[str], flags: Flags) -> None:

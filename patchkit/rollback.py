@@ -12,8 +12,7 @@ from patchkit.workspace import Workspace
 def rollback(workspace: Workspace, number: int | None = None, flags: Flags = Flags()) -> Result:
     """Undo the last operation, or go back to just after operation `number` (0: before the first)."""
     if flags.dry_run:
-        workspace.recover()
-        return Result(_plan(workspace, number, flags), None)
+        return Result(workspace.steadily(lambda: _plan(workspace, number, flags)), None)
     with workspace.locked():
         command = "rollback" if number is None else f"rollback {number}"
         return conclude(workspace, command, _plan(workspace, number, flags), flags)

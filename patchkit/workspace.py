@@ -1,10 +1,10 @@
 """One install with its store, its manifest and its published files: all that a command looks at."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from patchkit import progress
 from patchkit.catalog import Catalog
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from patchkit.runtime.published import Published
     from patchkit.stack import Library, Stack
 
+T = TypeVar("T")
 _WRITER_PATIENCE = 600
 _READER_PATIENCE = 30
 
@@ -46,12 +47,14 @@ class Workspace:
             with suppress(OSError):  # Another run has just done so.
                 former.folder.rename(self.store.folder)
                 self.store.claim(install.root)
+        self._stamp = self.store.stamp()
 
     def forget(self) -> None:
         for name in ("head", "record"):
             self.__dict__.pop(name, None)
         self._found.clear()
         self._inside.clear()
+        self._stamp = self.store.stamp()
 
     @contextmanager
     def accounting(self) -> Iterator[None]:
@@ -105,6 +108,15 @@ class Workspace:
         if self.store.journal_file.exists():
             with self.locked(_READER_PATIENCE):
                 pass
+
+    def steadily(self, read: Callable[[], T]) -> T:
+        """Read without the lock, and read again if another run has begun a change meanwhile."""
+        while True:
+            self.recover()
+            result = read()
+            if not self.store.journal_file.exists() and self.store.stamp() == self._stamp:
+                return result
+            self.forget()
 
     @property
     def manifest(self) -> Manifest:

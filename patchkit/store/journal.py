@@ -7,6 +7,7 @@ from pathlib import Path
 
 from patchkit.durable import replace_file, sync
 from patchkit.errors import PatchkitError
+from patchkit.hashing import digest
 from patchkit.runtime.disk import STAGING
 from patchkit.runtime.install import Install, read_package_json
 from patchkit.store.records import Change, seal, unseal
@@ -25,7 +26,7 @@ class Journal:
         self._store = store
         self._root = root
         self.operation = operation
-        self._owner = store.folder.name
+        self._owner = digest(os.fsencode(store.folder))[:16]  # Marks our files in a staging folder.
         self._versions: dict[str, str] = {}  # By package folder.
         self._steps: list[Step] = []
 

@@ -80,11 +80,8 @@ class Step(NamedTuple):
             if as_left:
                 os.unlink(self.location)
             _remove_if_empty(self.folders[: self.lacking])
-        elif as_left:
-            saved = fingerprint_on_disk(self.backup)
-            # A backup that had to be a copy may have been cut short.
-            if saved != found and content_of(saved) == content_of(self.old):
-                self._put(self.backup)
+        elif as_left and fingerprint_on_disk(self.backup) not in (None, found):
+            self._put(self.backup)
 
     def tidy(self) -> None:
         """Folders go with their last file, but only once the change is final: making them again would take space."""

@@ -45,12 +45,21 @@ class Store:
     def claim(self, root: Path) -> None:
         """Note whose store this is, for its neighbours to see."""
         if not self._root():
+            sync(self.folder.parents[:3])  # The folder is new, and a journal will depend on it.
             self.root_file.write_bytes(os.fsencode(root))
 
     @property
     def vanished(self) -> bool:
         """Whether the install is known to be gone from its place."""
         return (root := self._root()) is not None and not os.path.exists(root)
+
+    def stamp(self) -> object:
+        """Something that changes whenever a journal or a head comes or goes. It only ever prompts a second look."""
+        marks = []
+        with suppress(OSError):
+            marks.append(self.folder.stat().st_mtime_ns)
+            marks.append(self.head_file.stat().st_ino)
+        return marks
 
     @contextmanager
     def locked(self, patience: float) -> Iterator[None]:
@@ -119,9 +128,7 @@ class Store:
     def commit(self, operation: Operation) -> None:
         """Record an operation. Renaming the head into place is the moment at which it has happened."""
         first = not self.head_file.exists()
-        if first:
-            sync(self.folder.parents[:2])
-        else:
+        if not first:
             if not self.log_folder.is_dir():
                 self.log_folder.mkdir()
             link_or_copy(self.head_file, draft := self.scratch / "previous")
