@@ -7,6 +7,7 @@ from patchkit.diffs.write import write_diff
 from patchkit.hashing import content_of, is_executable
 from patchkit.observe import observe
 from patchkit.runtime.disk import DiskTree
+from patchkit.runtime.packs import is_addon
 from patchkit.tree import File, Tree
 from patchkit.workspace import Workspace
 
@@ -19,7 +20,7 @@ def drift_diffs(workspace: Workspace, drift: list[Difference], source: Tree | No
     record = observe(workspace, tuple(name for difference in drift for name in difference.patches))
     diffs = {}
     for path, _, owner, *_ in drift:
-        if owner.endswith("bundle") or (path in disk and _is_huge(str(workspace.install.locate(path)))):
+        if owner.endswith("bundle") or is_addon(path) or _is_huge(str(workspace.install.locate(path))):
             continue
         found, expected = disk.get(path), workspace.published.get(path)
         if source and owner == "source":
@@ -34,4 +35,4 @@ def drift_diffs(workspace: Workspace, drift: list[Difference], source: Tree | No
 
 
 def _is_huge(location: str) -> bool:
-    return os.path.getsize(location) > _LARGEST_FILE
+    return os.path.isfile(location) and os.path.getsize(location) > _LARGEST_FILE

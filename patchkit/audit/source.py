@@ -11,9 +11,9 @@ from patchkit.tree import join_path, split_path
 from patchkit.workspace import Workspace
 
 # Publishing rewrites these, whatever the commit holds.
-_REWRITTEN = ("package.json", "dist/*", "*.generated.*")
+_REWRITTEN = ("package.json", "dist/*", "*.generated.*", "*.node")
 # Publishing adds these where the commit has none.
-_SUPPLIED = ("LICENSE", "THIRD-PARTY-NOTICES.txt", "*.node", "*.npmignore")
+_SUPPLIED = ("LICENSE", "THIRD-PARTY-NOTICES.txt", "*.npmignore")
 _REASONS = {
     "edited": "differs from the source",
     "added": "not in the source",
@@ -32,7 +32,8 @@ def audit_source(workspace: Workspace, commit: Commit, names: Sequence[str] = ()
         known = owned.get(path)
         # Without a known difference the file is as published, even if the installer has renamed it.
         file = disk.get(path) if known else disk.get(path) or workspace.published.get(path)
-        expected, found = commit.blob_id(path), commit.id_of(file)
+        entry = commit.entry(path)
+        expected, found = entry.id if entry else None, commit.id_of(file)
         if expected == found:
             if known and known.change != "mode":
                 del owned[path]

@@ -97,9 +97,14 @@ def run_script(name: str, request: object, scratch: Path) -> Any:
     """Run one of our scripts, which reads JSON and prints JSON."""
     command = [str(find_bun()), *QUIET_FLAGS, str(SCRIPTS / name)]
     done = _run(command, cwd=scratch, env=empty_environment(scratch), input=json.dumps(request))
-    if done.returncode:
-        raise PatchkitError(f"Bun failed (status {done.returncode}) in {name}:\n{done.stderr.strip()[-2000:]}")
-    return json.loads(done.stdout)
+    try:
+        return json.loads(done.stdout)
+    except ValueError:
+        said = done.stderr.strip()[-2000:]
+        raise PatchkitError(
+            f"Bun gave no answer in {name} (exit status {done.returncode}). {said}",
+            "A rebuild needs about 500 MB of memory and a Bun that OMP accepts; `bun upgrade` gets the newest.",
+        ) from None
 
 
 def _run(command: list[str], **options: Any) -> subprocess.CompletedProcess[str]:

@@ -54,8 +54,8 @@ def build_bundle(install: Install, published: Tree) -> dict[str, File]:
             "payloads": {"dashboard": payloads.dashboard, "docs": docs},
         }
         answer = run_script("build.js", request, scratch)
-        if answer["refusal"]:
-            raise _not_understood(install, f"{_RECIPE}: {answer['refusal']}")
+        if answer["refusals"]:
+            raise _not_understood(install, answer["refusals"][0])
         if answer["problems"]:
             raise failure("The patched sources do not build", install, answer["problems"])
         built = {f"dist/{file.name}": file.read_bytes() for file in sorted((scratch / "dist").iterdir())}
@@ -67,8 +67,7 @@ def build_bundle(install: Install, published: Tree) -> dict[str, File]:
 
 def _not_understood(install: Install, reason: str) -> PatchkitError:
     return PatchkitError(
-        f"The build recipe of OMP {install.version} is not understood ({reason}), so a rebuilt bundle could lack "
-        "something. Nothing was changed.",
+        f"The build recipe of OMP {install.version} is not understood ({reason}), so a rebuild could lose something.",
         "Upgrade patchkit, or go back to an older OMP with `patchkit upgrade VERSION`.",
     )
 

@@ -99,8 +99,9 @@ class Commit(Mapping[str, File]):
             raise PatchkitError(f"{repository.folder} has no {MAIN} under packages/ at {commit[:10]}.", _CLONE)
         self.version = str(self.descriptions[MAIN].get("version"))
 
-    def blob_id(self, path: str) -> str | None:
-        return self._blobs[path].id if path in self._blobs else None
+    def entry(self, path: str) -> _Blob | None:
+        """A file's id and mode, without reading it."""
+        return self._blobs.get(path)
 
     def id_of(self, file: File | None) -> str | None:
         """The id that this repository would give a file."""

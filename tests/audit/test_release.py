@@ -114,6 +114,14 @@ def test_the_shown_diff_can_be_imported(toy: Toy, tmp_path):
     assert [path for path, (owner, _) in audit(toy).items() if owner != "patch"] == ["src/image"]
 
 
+def test_a_changed_addon_is_listed_and_not_shown(toy: Toy):
+    toy.publish("2.0.0", {"native/a.node": "code"})
+    toy.install("2.0.0")
+    toy.edit({"native/a.node": "other code"})
+    [found] = toy.run("audit", "--json", "--diff").json["differences"]
+    assert (found["path"], found["drift"], found["diff"]) == ("native/a.node", True, None)
+
+
 def test_what_installers_do_is_not_drift(toy: Toy):
     toy.publish("2.0.0", {"examples/.gitignore": "out\n"})
     toy.install("2.0.0")

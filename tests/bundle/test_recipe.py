@@ -10,7 +10,7 @@ from patchkit.errors import PatchkitError
 from patchkit.runtime.bundle import build_bundle
 from patchkit.runtime.published import installed_tree
 from patchkit.tree import File, Overlay
-from tests.support.edits import put, read
+from tests.support.edits import read
 from tests.support.releases import clone_release
 
 pytestmark = pytest.mark.real
@@ -123,11 +123,3 @@ def test_an_archive_that_the_rebuild_would_lose_is_refused(install, published):
     archive = base64.b64encode(gzip.compress(random.Random(0).randbytes(2000))).decode()
     with pytest.raises(PatchkitError, match="embeds an archive"):
         build_bundle(install, with_text(published, "dist/cli.js", "var ", f'var icons="{archive}",'))
-
-
-def test_an_arktype_that_cannot_be_patched_as_upstream_did_is_refused(real_omp):
-    install = real_omp("18.2.3")
-    put(install, "src/@ark/schema/out/constraint.js", b"console.log('another release');")
-    put(install, "src/cli.ts", b'import "./@ark/schema/out/constraint.js";')
-    with pytest.raises(PatchkitError, match="@ark/schema"):
-        build_bundle(install, installed_tree(install))

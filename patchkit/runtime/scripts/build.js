@@ -5,6 +5,8 @@ import { problemsOf } from "./report.js";
 
 const { root, version, packageDir, outDir, payloads } = await Bun.stdin.json();
 let problems = [];
+// What the recipe does once the sources have failed to build says nothing about the recipe.
+let refusalsBeforeFailure = Infinity;
 
 /** From 16.0.6 to 17.2.6, a tool's parameters must reach the model in the order written. ArkType would sort them. */
 function keepPropertyOrder(source) {
@@ -33,7 +35,7 @@ const monorepo = {
 			contents: keepPropertyOrder(await Bun.file(file).text()),
 		}));
 		if (Bun.semver.satisfies(version, ">=15.12.4 <16.0.8")) {
-			build.onResolve({ filter: /^beautiful-mermaid$/ }, () => refuse("upstream bundles a patched beautiful-mermaid"));
+			build.onResolve({ filter: /^beautiful-mermaid$/ }, () => refuse("it bundles a patched beautiful-mermaid"));
 		}
 		// Some releases import chalk without depending on it. Their own port of it serves.
 		if (!require(path.join(root, "package.json")).dependencies?.chalk) {
@@ -58,15 +60,22 @@ async function build(options) {
 		throw: false,
 	});
 	if (result.success) return result;
+	refusalsBeforeFailure = refusals.length;
 	problems = result.logs.filter(log => log.level === "error").flatMap(log => problemsOf(log));
 	throw new Error("The sources do not build.");
 }
 
-try {
-	for (const [name, content] of await followRecipe(packageDir, payloads.docs, build)) {
-		await Bun.write(path.join(outDir, name), await content.arrayBuffer());
-	}
-} catch (error) {
-	if (!problems.length) refusals.push(`it fails: ${error.message}`);
+function failed(error) {
+	refusals.push(`it fails: ${error.message}`);
 }
-console.log(JSON.stringify({ refusal: refusals[0] ?? null, problems }));
+
+async function writeOutputs(outputs) {
+	for (const [name, content] of outputs) await Bun.write(path.join(outDir, name), await content.arrayBuffer());
+}
+
+process.on("unhandledRejection", failed);
+// Not awaited: Bun announces `beforeExit`, which `followRecipe` waits for, only once this module has been evaluated.
+followRecipe(packageDir, payloads.docs, build)
+	.then(writeOutputs)
+	.catch(failed)
+	.then(() => console.log(JSON.stringify({ refusals: refusals.slice(0, refusalsBeforeFailure), problems })));

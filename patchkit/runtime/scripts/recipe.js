@@ -90,8 +90,9 @@ export async function followRecipe(packageDir, docs, build) {
 	}
 
 	async function run(command) {
-		if (command[0] === "bun" && command[1] === "build") await bundle(optionsOfCommand(command.slice(2)));
-		else if (!PAYLOAD_COMMANDS.some(known => known.test(command.join(" ")))) refuse(`it runs \`${command.join(" ")}\``);
+		const line = command.join(" ");
+		if (line.startsWith("bun build ")) await bundle(optionsOfCommand(command.slice(2)));
+		else if (!PAYLOAD_COMMANDS.some(known => known.test(line))) refuse(`it runs \`${line}\``);
 		return 0;
 	}
 
@@ -127,7 +128,7 @@ export async function followRecipe(packageDir, docs, build) {
 		"@oh-my-pi/pi-utils": { isEnoent: () => false },
 		"@oh-my-pi/pi-utils/fs-error": { isEnoent: () => false },
 		"./generate-docs-index": {
-			buildDocsIndexPayload: async () => only("the docs index", { payload: docs ?? refuse("its docs are not found") }),
+			buildDocsIndexPayload: async () => only("docs", { payload: docs ?? refuse("its docs are not found") }),
 			assertDocsIndexFresh() {},
 		},
 	};
@@ -161,6 +162,8 @@ export async function followRecipe(packageDir, docs, build) {
 	});
 	await recipe.link(link);
 	await recipe.evaluate();
+	// The script need not await its own work. Without the timer, Bun 1.3 would exit here.
+	await new Promise(resolve => process.once("beforeExit", () => setTimeout(resolve)));
 	if (!written.has("cli.js")) refuse("it does not write dist/cli.js");
 	return written;
 }
