@@ -42,6 +42,23 @@ def _entry_name(file: Outline, at: int) -> str | None:
     return None
 
 
+def defined_twice(file: Outline) -> dict[int, str]:
+    """Return the lines that define a name which their block has defined before."""
+    seen: set[tuple[int, str]] = set()
+    again = {}
+    for at, code in enumerate(file.code):
+        if not code.strip() or file.is_in_template(at):
+            continue
+        block, names = file.parents[at], [declared_name(file.keys[at]) or _entry_name(file, at)]
+        if is_import(file, at):
+            block, names = 0, [*(code.rstrip(", ").split()[-1:] if code.endswith(",") else imported_names(code))]
+        for name in filter(None, names):
+            if (block, name) in seen:
+                again[at] = name
+            seen.add((block, name))
+    return again
+
+
 def is_import(file: Outline, at: int) -> bool:
     return is_script(file.path) and file.keys[file.parents[at] or at].startswith("import ")
 

@@ -31,7 +31,7 @@ class Target:
     @cached_property
     def _is_original(self) -> bool:
         """Is this the very file that the diff was made on, so that its line numbers hold?"""
-        return self._is_base or has_blob_id(self._data, self._blob)
+        return has_blob_id(self._data, self._blob)
 
     def patched(self, hunks: list[Hunk]) -> bytes:
         edits: list[Edit] = []
@@ -47,7 +47,7 @@ class Target:
         is_as_stated = finder.stands_at(old, hunk.old_start) and self._may_end(hunk, hunk.old_start)
         if not self._lines and not old:
             return 0
-        if is_as_stated and self._is_original:
+        if is_as_stated and (self._is_original or (self._is_base and not self._repeats(hunk))):
             return hunk.old_start
         if not old:
             raise self._conflict(hunk, "has no context lines, so nothing shows where it belongs", hunk.old_start)
@@ -79,6 +79,13 @@ class Target:
             return 0
         return len(self._lines) - len(hunk.old) if after < before else None
 
+    def stands_at(self, block: list[str], at: int) -> bool:
+        return self._finder.stands_at(_plain(block), at)
+
+    def has_exactly(self, block: list[str], at: int) -> bool:
+        """Like `stands_at`, with the line endings too."""
+        return self._lines[at : at + len(block)] == block
+
     def copies(self, block: list[str]) -> list[int]:
         return list(islice(self._finder.find(_plain(block)), _MOST_PLACES))
 
@@ -86,6 +93,10 @@ class Target:
         """A hunk that leaves no final newline fits only at the end of the file."""
         new = hunk.new
         return not new or new[-1].endswith("\n") or at + len(hunk.old) == len(self._lines)
+
+    def _repeats(self, hunk: Hunk) -> bool:
+        """An insertion at the end still matches at its stated line after it is made."""
+        return hunk.lines[-1][0] == "+" and hunk.lines[0][0] == " " and self._is_made(hunk, hunk.old_start)
 
     def _is_made(self, hunk: Hunk, at: int) -> bool:
         """Context on one side only still matches once the insertion is made."""
@@ -106,7 +117,7 @@ class Target:
 
     def _edits(self, hunk: Hunk, at: int) -> list[Edit]:
         old = hunk.old
-        is_verbatim = self._lines[at : at + len(old)] == old
+        is_verbatim = self.has_exactly(old, at)
         edits: list[Edit] = []
         for line in hunk.lines:
             if line[0] != " ":

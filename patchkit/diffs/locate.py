@@ -23,6 +23,10 @@ class Block(NamedTuple):
     def keys(self) -> list[str]:
         return self.file.keys[self.start : self.end]
 
+    @property
+    def lines(self) -> list[str]:
+        return self.file.lines[self.start : self.end]
+
     def at(self, file: Outline, start: int) -> "Block":
         return Block(file, start, start + self.end - self.start, start + self.lead - self.start)
 
@@ -109,6 +113,8 @@ class Locator:
         return rows[max(bisect_left(rows, start) - 1, 0)], rows[min(bisect_left(rows, end), len(rows) - 1)]
 
     def find(self, block: Block) -> Match | None:
+        if any(key not in self.target.where for key in block.keys):
+            return None
         found = copies(block, self.target, self.aligned[self.around(block.start, block.end)[0]])
         in_line = self._in_line(block)
         if in_line and in_line not in found:

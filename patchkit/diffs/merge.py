@@ -5,7 +5,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from patchkit.diffs.align import edits_between
-from patchkit.diffs.carry import BESIDE, TAKEN, Carrier, Change, Landing
+from patchkit.diffs.carry import Carrier
+from patchkit.diffs.entries import is_import
+from patchkit.diffs.imports import merge_imports
+from patchkit.diffs.landing import BESIDE, BY_NAME, TAKEN, Change, Landing, taken
 from patchkit.diffs.lines import Edit, excerpt
 from patchkit.diffs.locate import Block
 from patchkit.diffs.outline import Outline, weight
@@ -29,7 +32,9 @@ def markers(theirs: list[str], ours: list[str], reason: str = "") -> list[str]:
 def merge_file(carrier: Carrier) -> tuple[list[Landing], list[Clash]]:
     changes = list(_changes(carrier.base, carrier.patched))
     if carrier.home.lines == carrier.base.lines:
-        return [Landing(carrier.home, _edit(change)) for change in changes], []
+        return [Landing(carrier.home, change.edit) for change in changes], []
+    if carrier.home.lines == carrier.patched.lines:
+        return [taken(carrier.home, change.new.start, change.new.end) for change in changes], []
     landings = [carrier.carry(change) for change in changes]
     if any(landing and landing.how == TAKEN for landing in landings):
         # Upstream has this patch's work, so lines that it merely took elsewhere are its answer to a deletion.
@@ -37,20 +42,42 @@ def merge_file(carrier: Carrier) -> tuple[list[Landing], list[Clash]]:
             landing if landing and not landing.how else carrier.hole(change) or landing
             for change, landing in zip(changes, landings, strict=True)
         ]
+    _part_overlaps(carrier.home, changes, landings)
+    changes, landings, imports = _merge_imports(carrier, changes, landings)
     for group in _entangled(changes, landings):
         landings[group] = [None] * len(landings[group])
-    at_home = sorted(
-        (landing.edit[:2], at) for at, landing in enumerate(landings) if landing and _writes(landing, carrier)
-    )
-    for (one, first), (other, second) in pairwise(at_home):
-        if other[0] < one[1]:
-            landings[first] = landings[second] = None
     clashes = _clashes(carrier, changes, landings)
-    return [landing for landing in landings if landing], clashes
+    return [*imports, *(landing for landing in landings if landing)], clashes
 
 
-def _writes(landing: Landing, carrier: Carrier) -> bool:
-    return landing.file is carrier.home and landing.how != TAKEN
+def _part_overlaps(home: Outline, changes: list[Change], landings: list[Landing | None]) -> None:
+    placed = sorted((one.edit[:2], one.how == TAKEN, at) for at, one in enumerate(landings) if one and one.file is home)
+    for (one, is_taken, first), (other, is_also_taken, second) in pairwise(placed):
+        if other[0] >= one[1] or (is_taken and is_also_taken):
+            continue
+        writer = second if is_taken else first
+        if is_taken != is_also_taken and not changes[writer].new.keys:
+            # The patch moves these lines, and they already stand where it puts them.
+            landings[writer] = taken(home, one[0], one[0])
+        else:
+            landings[first] = landings[second] = None
+
+
+def _merge_imports(
+    carrier: Carrier, changes: list[Change], landings: list[Landing | None]
+) -> tuple[list[Change], list[Landing | None], list[Landing]]:
+    """If a change to the imports did not land, merge all of them by name. Return the other changes, and that merge."""
+    flags = [
+        [is_import(b.file, at) for b in change for at in range(b.start, b.end) if b.file.keys[at]] for change in changes
+    ]
+    is_needed = any(any(row) and not landing for row, landing in zip(flags, landings, strict=True))
+    if not is_needed or any(any(row) != all(row) for row in flags if row):
+        return changes, landings, []
+    if (edits := merge_imports(carrier.base, carrier.patched, carrier.home)) is None:
+        return changes, landings, []
+    rest = [at for at, row in enumerate(flags) if not any(row)]
+    merged = [Landing(carrier.home, edit, BY_NAME) for edit in edits] or [taken(carrier.home, 1, 1)]
+    return [changes[at] for at in rest], [landings[at] for at in rest], merged
 
 
 def _changes(base: Outline, patched: Outline) -> Iterator[Change]:
@@ -114,7 +141,7 @@ def _clashes(carrier: Carrier, changes: list[Change], landings: list[Landing | N
     clashes = []
     for above, below, members in spans:
         if failed := [changes[at] for at in members if landings[at] is None]:
-            edits = [_edit(changes[at]) for at in members]
+            edits = [changes[at].edit for at in members]
             ours = [line[1:] for line in tagged_lines(carrier.base.lines, edits, above + 1, below) if line[0] != "-"]
             edit = Edit(locator.aligned[above] + 1, locator.aligned[below], ours)
             clashes.append(Clash(edit, _describe(carrier, failed[0], edit)))
@@ -124,14 +151,10 @@ def _clashes(carrier: Carrier, changes: list[Change], landings: list[Landing | N
     return clashes
 
 
-def _edit(change: Change) -> Edit:
-    return Edit(change.old.start, change.old.end, change.new.file.lines[change.new.start : change.new.end])
-
-
 def _describe(carrier: Carrier, change: Change, place: Edit) -> str:
     base, home, old = carrier.base, carrier.home, change.old
     shown = max(old.start - _CONTEXT, 1), min(old.end + _CONTEXT, len(base.lines) - 1)
-    hunk = f"  The hunk:\n{excerpt(list(tagged_lines(base.lines, [_edit(change)], *shown)))}"
+    hunk = f"  The hunk:\n{excerpt(list(tagged_lines(base.lines, [change.edit], *shown)))}"
     if len(home.lines) == 2:
         return (
             f"{base.path}: the file is gone or empty, and no single new file has the code at line {old.start}\n{hunk}"

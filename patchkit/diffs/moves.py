@@ -71,9 +71,9 @@ class Moves:
         own = [line for line in telling_lines(data) if before.paths[line] == [path]]
         votes = Counter(heir for line in own for heir in after.paths[line] if heir not in self._base)
         (best, most), (_, second), *_ = [*votes.most_common(2), (None, 0), (None, 0)]
-        if best and 2 * most >= len(own) and most > second and 4 * second < 3 * len(own):
-            if most >= 3 or posixpath.basename(best) == posixpath.basename(path):
-                return best
+        is_clear = 2 * most >= len(own) and most > second and 4 * second < 3 * len(own)
+        if best and is_clear and (most >= 3 or posixpath.basename(best) == posixpath.basename(path)):
+            return best
         new = (heir for heir in self._target if _kind(heir) == _kind(path) and heir not in self._base)
         same = [heir for heir in (votes if own else new) if self._target[heir].data == data]
         return same[0] if data and len(same) == 1 else None

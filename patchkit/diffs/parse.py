@@ -110,5 +110,6 @@ def _hunks(body: list[str], path: str) -> list[Hunk]:
             hunk.source_start - bool(hunk.source_length),
             hunk.target_start - bool(hunk.target_length),
         )
-        hunks.append(Hunk(max(old_start, 0), max(new_start, 0), hunk.section_header.rstrip(), lines))
+        if any(line[0] != " " for line in lines):
+            hunks.append(Hunk(max(old_start, 0), max(new_start, 0), hunk.section_header.rstrip(), lines))
     return hunks

@@ -53,7 +53,7 @@ class Paths:
         shared = _shared_tail(names)
         if old != new and shared and (old[1:], new[1:]) == (f"/{shared}", f"/{shared}"):
             path = self._without_folder(shared)
-            return path, path
+            return (path, path) if path in self._tree else (path.removeprefix("package/"),) * 2
         # `diff -u x.ts.orig x.ts` and the like: of several readings, the file that exists is meant.
         readings = [shared] if old != new and shared else []
         for name in (new, old):

@@ -1,8 +1,8 @@
 """Apply a diff to a tree by content, and tell whether its result already stands there."""
 
 from patchkit.diffs.hunks import Target, has_blob_id
-from patchkit.diffs.lines import excerpt, join_lines, split_lines
-from patchkit.diffs.model import Diff, FileDiff
+from patchkit.diffs.lines import excerpt, join_lines, split_lines, with_ending
+from patchkit.diffs.model import Diff, FileDiff, Hunk
 from patchkit.errors import Conflict
 from patchkit.tree import Changes, File, Overlay, Tree
 
@@ -81,22 +81,28 @@ def _take_back(file: FileDiff, now: Overlay) -> bool:
         return False
     if file.old_blob != file.new_blob and has_blob_id(new.data, file.old_blob):
         return False
-    target = Target(file.new_path, new.data, file.new_blob, is_base=False)
     undoing = [hunk.reversed() for hunk in file.hunks]
+    target = Target(file.new_path, new.data, file.new_blob, is_base=False)
     if not has_blob_id(new.data, file.new_blob):
-        for hunk, undo in zip(file.hunks, undoing, strict=True):
-            at = target.place(undo)
-            # All that shows a deletion at the edge of a file is that its context now stands at that edge.
-            if target.edge(undo) not in (None, at) and not any(line[0] == "+" for line in hunk.lines):
-                return False
-            # The result may be a look-alike, while the block to patch still stands where the hunk says.
-            others = (
-                other for other in target.copies(hunk.old) if not at <= other <= at + len(undo.old) - len(hunk.old)
-            )
-            if any(abs(other - hunk.new_start) < abs(at - hunk.new_start) for other in others):
-                return False
+        # Where none of the old blocks stands at its line any more, a new one that does is not ambiguous.
+        if not any(target.stands_at(hunk.old, hunk.new_start) for hunk in file.hunks):
+            target = Target(file.new_path, new.data, file.new_blob, is_base=True)
+        if not all(_stands(hunk, undo, target) for hunk, undo in zip(file.hunks, undoing, strict=True)):
+            return False
     old = File(target.patched(undoing), new.executable if file.executable is None else not file.executable)
     now.changes[file.new_path] = None
     if file.old_path is not None and not file.is_copy:
         now.changes[file.old_path] = old
     return file.old_path is not None or not old.data
+
+
+def _stands(hunk: Hunk, undo: Hunk, target: Target) -> bool:
+    at = target.place(undo)
+    # All that shows a deletion at the edge of a file is that its context now stands at that edge.
+    if target.edge(undo) not in (None, at) and not any(line[0] == "+" for line in hunk.lines):
+        return False
+    if [with_ending(line) for line in hunk.old] == [with_ending(line) for line in hunk.new]:
+        return target.has_exactly(hunk.new, at)
+    # The result may be a look-alike, while the block to patch still stands where the hunk says.
+    others = (other for other in target.copies(hunk.old) if not at <= other <= at + len(hunk.new) - len(hunk.old))
+    return not any(abs(other - hunk.new_start) < abs(at - hunk.new_start) for other in others)

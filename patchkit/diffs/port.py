@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from functools import cache
 from typing import NamedTuple
 
-from patchkit.diffs.carry import TAKEN, Carrier
+from patchkit.diffs.carry import Carrier
+from patchkit.diffs.landing import TAKEN
 from patchkit.diffs.lines import Edit, excerpt, join_lines, split_lines
 from patchkit.diffs.merge import markers, merge_file
 from patchkit.diffs.moves import Moves, telling_lines
@@ -105,8 +106,8 @@ class _Port:
         return path if path in self._target else self._moves.renamed(path)
 
     def _refuse(self, path: str, theirs: File | None, ours: File | None, message: str) -> None:
-        sides = (split_lines(side.data) if side else [] for side in (theirs, ours))
-        self._result.changes[path] = File(_joined(markers(*sides)))
+        their_lines, our_lines = (split_lines(side.data) if side else [] for side in (theirs, ours))
+        self._result.changes[path] = File(_joined(markers(their_lines, our_lines)))
         self.conflicts.append((path, f"{path}: {message}"))
 
     def _create(self, path: str, file: File) -> None:

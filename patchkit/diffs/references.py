@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from patchkit.diffs.entries import defined_twice
 from patchkit.diffs.outline import Outline
-from patchkit.diffs.script import declared_names, free_names, is_script, top_level_names, used_names
+from patchkit.diffs.script import declared_names, free_names, is_script, used_names
 from patchkit.tree import Tree, split_path
 
 _RELATIVE_IMPORT = re.compile(r"""(?:\bfrom|\bimport|\brequire)\s*\(?\s*["'](\.\.?(?:/[^"'\n]*)?)["']""")
@@ -31,17 +32,15 @@ def broken_names(merged: Outline, target: Outline, sources: list[tuple[Outline, 
     declared.update(name for base, _ in sources for name in declared_names("\n".join(base.code)))
     if undefined := (declared - declared_names(code)) & used_names(code):
         undefined &= free_names(code).difference(free_names(theirs), *map(free_names, ours))
-    twice = {name for name, count in top_level_names(code).items() if count > 1}
-    for side in (theirs, *ours) if twice else ():
-        twice -= {name for name, count in top_level_names(side).items() if count > 1}
-    for at, line in enumerate(merged.code if undefined or twice else ()):
-        names = used_names(line)
-        for name in sorted(names & undefined):
+    for at, line in enumerate(merged.code if undefined else ()):
+        for name in sorted(undefined & used_names(line)):
+            undefined.remove(name)
             yield Flaw(at, f"`{name}` would be undefined here")
-        for name in sorted(names & twice) if merged.keys[at] not in target.where else ():
-            twice.remove(name)
-            yield Flaw(at, f"`{name}` would be defined twice")
-        undefined -= names
+    if twice := defined_twice(merged):
+        known = {
+            name for side in (target, *(patched for _, patched in sources)) for name in defined_twice(side).values()
+        }
+        yield from (Flaw(at, f"`{name}` would be defined twice") for at, name in twice.items() if name not in known)
 
 
 def resolve(importer: str, specifier: str, tree: Tree) -> str | None:

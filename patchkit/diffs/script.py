@@ -1,7 +1,6 @@
 """Just enough TypeScript: which text is code, and which names it declares and uses."""
 
 import re
-from collections import Counter
 
 _SUFFIXES = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
 _NAME = r"[A-Za-z_$][\w$]*"
@@ -15,7 +14,6 @@ _TEXT = re.compile(
 _TEMPLATE_TEXT = re.compile(r"(?:\\.|[^`\\$]|\$(?!\{))*+(`|\$\{)?", re.DOTALL)
 _IMPORT = re.compile(r"^import (?:type )?([\w$\s{},*]+?)\s+from\b", re.MULTILINE)
 _DECLARED = re.compile(rf"\b(?:const|let|var|using|function\*?|class|interface|enum|(?<![{{,] )type) ({_NAME})")
-_TOP_VALUE = re.compile(rf"^(?:export )?(?:async )?(?:const|let|class|function\*?) ({_NAME})", re.MULTILINE)
 # Parameters, members and destructuring. This errs towards "bound", which can only silence a check.
 _BOUND = re.compile(
     rf"(?<![\w$.])({_NAME})(?:\??:| =>| = )"
@@ -62,10 +60,6 @@ def imported_names(code: str) -> list[str]:
 
 def declared_names(code: str) -> set[str]:
     return {*_DECLARED.findall(code), *imported_names(code)}
-
-
-def top_level_names(code: str) -> Counter[str]:
-    return Counter([*_TOP_VALUE.findall(code), *imported_names(code)])
 
 
 def used_names(code: str) -> set[str]:
