@@ -19,7 +19,7 @@ def import_commits(
     repository = Repository(folder)
     start, end = _ends(repository, revisions)
     changes, left_out = _published_changes(start, end)
-    outside = repository.run("diff-tree", "-rz", "--name-only", start.id, end.id, "--", ":(top,exclude)packages/")
+    outside = repository.run("diff-tree", "-r", "-z", "--name-only", start.id, end.id, "--", ":(top,exclude)packages/")
     version = base or start.version
     try:
         published = release_tree(version)
