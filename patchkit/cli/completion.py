@@ -24,7 +24,8 @@ def patch_ids(context: click.Context, parameter: click.Parameter, incomplete: st
         return []  # An error would be printed into the line being typed.
     typed = context.params.get(str(parameter.name)) or ()
     return [
-        CompletionItem(patch.id, help=" ".join(patch.summary.split()))
+        # click's script for fish cuts a description at a comma.
+        CompletionItem(patch.id, help=" ".join(patch.summary.replace(",", "").split()))
         for patch in patches
         if patch.id.startswith(incomplete) and patch.id not in typed
     ]
