@@ -4,6 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
+# The only key of `actual` when OMP crashed or hung, so that there was nothing to observe.
+BROKE_DOWN = "broke_down"
+
 
 class Outcome(NamedTuple):
     suite: str
@@ -14,6 +17,8 @@ class Outcome(NamedTuple):
 
     def differences(self) -> list[str]:
         """Say where the actual differs from the expected, in lines for people."""
+        if isinstance(self.actual, dict) and self.actual.keys() == {BROKE_DOWN}:
+            return [self.actual[BROKE_DOWN]]
         return list(_differences("", self.expected, self.actual))
 
 

@@ -10,7 +10,7 @@ from itertools import islice
 from patchkit import progress
 from patchkit.errors import CheckFailed, PatchkitError
 from patchkit.oracle.drive import search_by_command, search_in_conversation
-from patchkit.oracle.outcome import Outcome
+from patchkit.oracle.outcome import BROKE_DOWN, Outcome
 from patchkit.oracle.scenario import Scenario, Search, Seen
 from patchkit.oracle.suites import SUITES
 from patchkit.runtime.bun import find_bun
@@ -81,7 +81,7 @@ def _observe(install: Install, group: Sequence[Scenario]) -> list[object]:
     try:
         seen = iter(_drive(install, group))
     except CheckFailed as error:
-        return [{"error": error.message}] * len(group)
+        return [{BROKE_DOWN: error.message}] * len(group)
     return [scenario.observe(list(islice(seen, len(scenario.searches)))) for scenario in group]
 
 

@@ -84,7 +84,7 @@ def test_generated_cases(real_omp, version):
     assert run_patchkit("apply", "--no-verify").status == 0
     run = run_patchkit("verify", "--fuzz", 200, "--seed", 1, "--json")
     assert failures(run) == []
-    assert len(run.json["scenarios"]) == 206
+    assert len(run.json["scenarios"]) == 205
 
 
 def test_a_mismatch_is_shown_and_the_users_own_setup_plays_no_part(real_omp, home, monkeypatch):

@@ -14,7 +14,7 @@ from patchkit.oracle.scenarios.services import WITH_GATEWAY, Services, gateway, 
 from patchkit.oracle.wire import Response
 
 # A config costs a process, where a reply costs a few milliseconds.
-_REPLIES_PER_CONFIG = 40
+_REPLIES_PER_CONFIG = 50
 _REPLIES_PER_PREFERENCE = 200
 
 _HOSTS = ["a.example", "docs.b.example", "C.example", "d.example:8443", "例子.example"]
