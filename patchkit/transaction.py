@@ -17,6 +17,7 @@ from patchkit.store.steps import changed_meanwhile
 from patchkit.workspace import Workspace
 
 _PRUNED_EVERY = 100
+_MANY_FILES = 200
 
 
 class _Transaction:
@@ -68,6 +69,8 @@ class _Transaction:
 
     def _write(self, writes: dict[str, Change], edits: list[str]) -> None:
         workspace, store = self.workspace, self.workspace.store
+        if len(writes) > _MANY_FILES:
+            progress.step(f"Writing {len(writes)} files")
         for path in edits:
             if path in writes and writes[path].old:
                 self._rescue(path, self._on_disk(path, writes[path]))

@@ -61,9 +61,12 @@ class Workspace:
         """Make any error, and Ctrl-C, say whether the install was changed. A failed check is worded by its blame."""
         try:
             yield
+        except BrokenPipeError:
+            raise  # The reader of our output has left.
         except OSError as error:
-            where = f" {error.filename2 or error.filename}" if error.filename else " a file"
-            message = f"Cannot use{where}: {error.strerror}.\n{self.verdict}"
+            # A failed write does not name its file.
+            where = error.filename2 or error.filename or f"a file in {self.install.root} or {self.store.state}"
+            message = f"Cannot use {where}: {error.strerror or error}.\n{self.verdict}"
             raise PatchkitError(message, "Make room on the disk or mend the permissions, and run this again.") from None
         except PatchkitError as error:
             if not isinstance(error, CheckFailed) and self.verdict.rstrip(".") not in error.message:

@@ -4,11 +4,15 @@ import os
 import resource
 import shutil
 import signal
+import subprocess
+import sys
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 import pytest
 
+from patchkit.errors import CheckFailed
 from patchkit.runtime.disk import STAGING
 from patchkit.tree import File
 from tests.support.faults import (
@@ -161,8 +165,6 @@ def test_every_reader_recovers_first(toy: Toy, monkeypatch, command: list[str]) 
 
 
 def test_a_kill_at_any_write_of_a_failed_check_and_its_blame(toy: Toy, monkeypatch) -> None:
-    from patchkit.errors import CheckFailed
-
     def check(install, record) -> list[str]:
         if "ciao" in record.ids:
             raise CheckFailed("no Italian")
@@ -304,6 +306,26 @@ def test_eight_different_runs_at_once_take_turns(toy: Toy, monkeypatch) -> None:
         log = toy.ok("log", "--json").json["operations"]
         assert [entry["number"] for entry in log] == list(range(len(log), 0, -1))
         assert toy.snapshot() == (scene.old if log[0]["patches"] else scene.new)
+
+
+def test_a_slow_check_keeps_others_out_and_sigterm_restores_at_once(toy: Toy, monkeypatch, tmp_path) -> None:
+    published, begun = toy.snapshot(), tmp_path / "begun"
+    script = f"import time; open({str(begun)!r}, 'w'); time.sleep(600)"
+    toy.add_patch("howdy", HOWDY, check={"run": [sys.executable, "-c", script], "timeout": 600})
+    command = [sys.executable, "-m", "patchkit", *toy.arguments("apply")]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
+        try:
+            while not begun.exists():
+                assert first.poll() is None
+                time.sleep(0.02)
+            monkeypatch.setattr("patchkit.workspace._READER_PATIENCE", 0.1)
+            waited = toy.run("status")
+            assert (waited.status, "Another patchkit is changing" in waited.err) == (2, True)
+            assert "howdy" in toy.read("src/greet.ts")
+        finally:
+            first.terminate()
+        assert "Interrupted. Nothing was changed." in first.communicate()[1]
+    assert (first.returncode, toy.snapshot()) == (130, published)
 
 
 def test_the_syncs_come_in_the_order_that_a_power_cut_needs(scene: Scene) -> None:
