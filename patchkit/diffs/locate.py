@@ -56,7 +56,7 @@ def compare(block: Block, copy: Block) -> Match:
     our_scope, their_scope = ours.scopes[block.lead], theirs.scopes[copy.lead]
     if our_scope == their_scope:
         function = _SAME_FUNCTION
-    elif our_scope[-1:] == their_scope[-1:] and our_scope not in theirs.bodies:
+    elif our_scope[-1:] == their_scope[-1:] and our_scope not in theirs.spans:
         function = _LIKE_FUNCTION
     else:
         function = _OTHER_FUNCTION
@@ -74,8 +74,9 @@ def _equal_run(ours: list[str], theirs: list[str], i: int, j: int, step: int) ->
 def copies(block: Block, file: Outline, near: int, like: Block | None = None) -> list[Block]:
     """Return the likeliest copies of a block: in the function of `like`, and wherever its rarest neighbour is."""
     like = like or block
-    lead_key = like.file.scopes[like.lead], like.file.keys[like.lead]
-    starts = {at - (block.lead - block.start) for at in _nearest(file.where_in_scope.get(lead_key, []), near)}
+    first, last = file.spans.get(like.file.scopes[like.lead], (near, near))
+    leads = _nearest(file.where.get(like.file.keys[like.lead], []), min(max(near, first), last))
+    starts = {at - (block.lead - block.start) for at in leads}
     rows = range(max(like.start - 3, 0), min(like.end + 3, len(like.file.keys)))
     for part in (range(like.start, like.end), rows):
         present = [row for row in part if like.file.keys[row] in file.where]
@@ -194,8 +195,10 @@ def has_moved(block: Block, match: Match, home: Outline | None, is_in_line: bool
     gone, left = sum(map(weight, carried - stayed)), sum(map(weight, carried & stayed))
     body = source.bodies[scope]
     is_whole = 3 * sum(map(weight, body & copy.file.bodies[new_scope])) >= 2 * sum(map(weight, body))
-    is_renamed = bool(scope) and is_whole and not stayed
-    if is_in_line and is_renamed and new_scope not in source.bodies:
+    # The old name may live on as a wrapper around the new one.
+    is_renamed = bool(scope) and is_whole and 3 * sum(map(weight, body & stayed)) < sum(map(weight, body))
+    is_hinted = match.same_blocks or match.above + match.below > 0
+    if is_in_line and is_renamed and is_hinted and new_scope not in source.spans:
         return True
     if gone < DISTINCTIVE or gone <= left:
         return False

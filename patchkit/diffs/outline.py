@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from functools import cached_property
+from sys import intern
 
 from patchkit.diffs.lines import indent_of, split_lines
 from patchkit.diffs.script import TEMPLATE_MARK, code_of, is_script
@@ -41,15 +42,16 @@ class Outline:
 
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
-        self.lines = [START, *split_lines(data), END]
-        self.keys = [line.strip() for line in self.lines]
+        # The versions of a file share most lines: interned, they are held once and compared at a glance.
+        self.lines = [START, *map(intern, split_lines(data)), END]
+        self.keys = [intern(line.strip()) for line in self.lines]
 
     @cached_property
     def code(self) -> list[str]:
         """Each line without its comments and strings."""
         if not is_script(self.path):
             return self.lines
-        return ["", *code_of("".join(self.lines[1:-1])).split("\n"), ""][: len(self.lines)]
+        return ["", *map(intern, code_of("".join(self.lines[1:-1])).split("\n")), ""][: len(self.lines)]
 
     @cached_property
     def where(self) -> dict[str, list[int]]:
@@ -59,11 +61,12 @@ class Outline:
         return dict(rows)
 
     @cached_property
-    def where_in_scope(self) -> dict[tuple[Scope, str], list[int]]:
-        rows = defaultdict(list)
-        for at, scoped_key in enumerate(zip(self.scopes, self.keys, strict=True)):
-            rows[scoped_key].append(at)
-        return dict(rows)
+    def spans(self) -> dict[Scope, tuple[int, int]]:
+        """The first and the last line of each function."""
+        spans: dict[Scope, tuple[int, int]] = {}
+        for at, scope in enumerate(self.scopes):
+            spans[scope] = spans.get(scope, (at, at))[0], at
+        return spans
 
     @cached_property
     def parents(self) -> list[int]:

@@ -101,15 +101,14 @@ class Paths:
         return join_path(package, "package.json") in self._tree
 
     def _publishes(self, package: str, inner: str) -> bool:
-        from fnmatch import fnmatchcase
+        from patchkit.diffs.packed import is_packed
 
         if join_path(package, inner) in self._tree:
             return True
         if package != MAIN and not self._has(package):
             # A sibling that OMP needs is only missing from this tree: its changes must not be dropped.
             return inner.startswith("src/") and f"{SCOPE}/{package}" in self._listed(MAIN, "dependencies")
-        patterns = (pattern.removeprefix("./").rstrip("/") for pattern in ["src", *self._listed(package, "files")])
-        return any(fnmatchcase(inner, pattern) or inner.startswith(f"{pattern}/") for pattern in patterns)
+        return is_packed(inner, {"files": ["src", *self._listed(package, "files")]})
 
     def _listed(self, package: str, field: str) -> list[str]:
         try:

@@ -61,6 +61,7 @@ class _Port:
         return {path: file for path, file in self._result.changes.items() if file != self._target.get(path)}
 
     def _run(self) -> None:
+        """Edits are collected first and written after: one file may take in edits from several."""
         renames = self._own_renames()
         self._origins = {new: old for old, new in renames.items()}
         for path, file in self._changes.items():
@@ -72,7 +73,8 @@ class _Port:
                 self._edit(self._origins.get(path, path), path, file)
             else:
                 self._create(path, file)
-        flaws = {path: self._assemble(path, arrivals) for path, arrivals in self._arrivals.items()}
+        marked = {path for path, _ in self.conflicts}
+        flaws = {path: self._assemble(path, arrivals, path in marked) for path, arrivals in self._arrivals.items()}
         for old, new in renames.items():
             self._result.changes |= {new: self._result[old], old: None}
             self._added[new] += self._added.pop(old, [])
@@ -158,15 +160,16 @@ class _Port:
                 self.notes.append(f"{old_path}: {count} of {len(landings)} changes {', '.join(remarks)}")
         return None
 
-    def _assemble(self, path: str, arrivals: list[_Arrival]) -> list[Flaw]:
+    def _assemble(self, path: str, arrivals: list[_Arrival], has_markers: bool) -> list[Flaw]:
+        """Write all that lands in one file, and return the names that this breaks."""
+        is_deleted = self._result.changes.get(path, File(b"")) is None
         theirs = self._target.get(path, File(b""))
         target = Outline(path, theirs.data)
         lines: list[str] = []
         done = 1
         for (start, end, new), _ in sorted(arrivals, key=lambda arrival: arrival.edit[:2]):
-            if start < done or (
-                path in self._changes and self._changes[path] is None and path not in self._origins.values()
-            ):
+            if start < done or is_deleted:
+                has_markers = True
                 new = new if new[:1] == markers([], [])[:1] else markers([], new)
                 self.conflicts.append((path, f"{path}: two changes of the patch meet at line {start}"))
             lines += target.lines[done:start] + new
@@ -178,7 +181,7 @@ class _Port:
             for source in dict.fromkeys(arrival.source for arrival in arrivals)
             if (file := self._changes[source])
         ]
-        if any(patched.lines == merged.lines for _, patched in sources) or any(path == at for at, _ in self.conflicts):
+        if has_markers or any(patched.lines == merged.lines for _, patched in sources):
             return []
         return list(broken_names(merged, target, sources))
 
@@ -190,8 +193,7 @@ class _Port:
         file = self._result[path]
         lines = split_lines(file.data)
         reasons = dict(flaws) | {at: problems[line] for at, line in enumerate(lines, 1) if line in problems}
-        if not reasons:
-            reasons = {len(lines): next(iter(problems.values()))}
+        reasons = reasons or {len(lines): next(iter(problems.values()))}  # a last line may have gained its newline
         self.conflicts += (
             (path, f"{path}: {reasons[at]}\n{excerpt(lines[at - 1 : at], at)}") for at in sorted(reasons)
         )
