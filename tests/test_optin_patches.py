@@ -5,6 +5,8 @@ import json
 import os
 import pty
 import select
+import subprocess
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -109,6 +111,14 @@ def test_they_are_listed_as_available_and_change_nothing_while_off(real_omp: Rea
     assert snapshot(install.root) != with_defaults
     patchkit("revert", *OPT_IN)
     assert snapshot(install.root) == with_defaults
+
+
+def test_verify_checks_a_patch_that_is_off(real_omp: RealOmp) -> None:
+    real_omp("14.9.9")
+    verify = [sys.executable, "-m", "patchkit", "verify", "search-guardrails", "--scenario", "budget/ninth-search"]
+    assert subprocess.run(verify, capture_output=True).returncode == 1
+    patchkit("apply", "--no-verify", "search-guardrails")
+    assert subprocess.run(verify, capture_output=True).returncode == 0
 
 
 @pytest.mark.parametrize("version", RUNNABLE)

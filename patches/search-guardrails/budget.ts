@@ -1,6 +1,8 @@
 /** How many searches each conversation has had. */
-import type { SessionEntry } from "../../../session/session-manager";
+import type { SessionManager } from "../../../session/session-manager";
 import { Refusal, type SearchResult } from "./checked-settings";
+
+type SessionEntry = ReturnType<SessionManager["getEntries"]>[number];
 
 interface Budget {
 	spent: number;
