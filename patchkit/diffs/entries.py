@@ -60,7 +60,11 @@ def defined_twice(file: Outline) -> dict[int, str]:
 
 
 def is_import(file: Outline, at: int) -> bool:
-    return is_script(file.path) and file.keys[file.parents[at] or at].startswith("import ")
+    """Tell whether a line is an import statement, or a part of one that is still open."""
+    first = file.parents[at] or at
+    if not is_script(file.path) or file.parents[first] or not file.code[first].startswith("import "):
+        return False
+    return first == at or file.code[first].rstrip().endswith("{")
 
 
 def similar(one: str, other: str) -> bool:

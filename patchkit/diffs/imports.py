@@ -33,7 +33,7 @@ def _statements(file: Outline) -> list[_Statement]:
     for start in range(1, len(file.lines) - 1):
         if not file.parents[start] and is_import(file, start):
             end = start + 1
-            while file.parents[end] == start:
+            while file.parents[end] >= start and is_import(file, start + 1):
                 end += 1
             text = "".join(file.lines[start:end]).strip()
             items = [_Item("", text)]

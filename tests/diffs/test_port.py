@@ -165,6 +165,12 @@ def test_imports_merge_by_name():
         ported(FILE.replace("@oh-my-pi/pi-utils", "mine"), FILE.replace("@oh-my-pi/pi-utils", "theirs"))
 
 
+def test_code_that_is_indented_below_an_import_is_not_merged_as_one():
+    text = 'import { a } from "a";\n\tif (a) {\n\t\tfirst();\n\t}\n\tlastStatement(%d);\n'
+    with pytest.raises(Conflict):
+        ported(text % 2, text % 3, text % 1)
+
+
 def test_what_upstream_has_taken_is_not_made_again():
     patched = traced(FILE).replace("length > 2", "length > 3")
     whole = port(tree(patched, new="new\n"), tree(patched.replace("settings.preferred", "order"), new="new\n"))

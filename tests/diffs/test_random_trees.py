@@ -1,14 +1,15 @@
 """Random trees, with real git as the judge of what a diff means."""
 
 import random
+import re
 
 import pytest
 
 from patchkit.diffs.parse import parse_diff
 from patchkit.diffs.place import apply_diff, is_present
-from patchkit.diffs.port import port_changes
+from patchkit.diffs.port import port_changes, port_with_markers
 from patchkit.diffs.write import write_diff
-from patchkit.tree import File
+from patchkit.tree import File, Overlay
 from tests.support.diffs import applied, changes_between, commit, git, read_tree, write_tree
 
 FOLDERS = ["", "src/", "src/deep/er/", "src/with space/", "a/", "b/b/"]
@@ -63,3 +64,43 @@ def test_diffs_mean_what_they_mean_to_git(tmp_path, seed):
 
     assert port_changes(changes, old, old).changes == changes
     assert port_changes(changes, old, new).changes == {}
+
+
+CODE = [
+    b"", b"}", b"\t}", b"\tif (ready) {", b"\t\treturn null;", b"`", b"/*", b" */", b"\tname: 1,", b"${",
+    b'import { a } from "./y";', b'import { a, b } from "./y";', b"import {", b'} from "z";', b"class Thing {",
+]  # fmt: skip
+
+
+def edited_code(rng: random.Random, tree: dict[str, File], author: bytes) -> dict[str, File]:
+    edited = {}
+    for path, file in tree.items():
+        lines = file.data.split(b"\n")
+        for _ in range(rng.randrange(4)):
+            at = rng.randrange(len(lines) + 1)
+            own = b"\tcallWrittenBy%b(%d);" % (author, rng.randrange(10**9))
+            lines[at : at + rng.randrange(3)] = rng.choices([*CODE, *[own] * 15], k=rng.randrange(3))
+        for destination in rng.choice([[path]] * 12 + [[], [f"moved/{path}"], [f"{author.decode()}/{path}"]]):
+            edited[destination] = File(b"\n".join(lines))
+    return edited
+
+
+def test_porting_never_drops_a_line_of_either_side_silently():
+    clean = 0
+    for seed in range(400):
+        rng = random.Random(seed)
+        base = {}
+        for path in ("x.ts", "y.ts"):
+            lines = [rng.choice([*CODE, *[b"\tsomeLongerStatement(%d);" % rng.randrange(999)] * 20]) for _ in range(30)]
+            base[path] = File(b"\n".join(lines[: rng.choice([0, 3, 30, 30, 30])]))
+        patched, target = edited_code(rng, base, b"Patch"), edited_code(rng, base, b"Upstream")
+        changes, conflicted = port_with_markers(changes_between(base, patched), base, target)
+        result = Overlay(target, changes)
+        assert {path for path in result if b"<<<<<<< " in result[path].data} == set(conflicted), seed
+        written = [
+            set(re.findall(rb"callWrittenBy.*", b"\n".join(f.data for f in t.values())))
+            for t in (patched, target, result)
+        ]
+        assert written[0] | written[1] == written[2], seed
+        clean += not conflicted
+    assert 100 < clean < 400
