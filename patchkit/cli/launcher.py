@@ -76,7 +76,9 @@ def install(options: Options, folder: Path | None) -> None:
         lines.append(f"That cannot be patched, so the launcher runs a private OMP {workspace.install.version}.")
     if private and not active:
         found = found._replace(patches=[])  # They are not in the omp that the user runs.
-    lines += [*patch_lines(found, details=False), *(() if active else _path_advice(path))]
+    # What is still pending was not chosen, so it is none of the launcher's business.
+    kept = found._replace(patches=[patch for patch in found.patches if patch.state != "pending"])
+    lines += [*patch_lines(kept, details=False), *(() if active else _path_advice(path))]
     if workspace.record.choice.only == []:
         lines.append("It will keep the patches that you choose with `patchkit apply`.")
     outcome = {"launcher": path, "original": original.command, "active": active, "private": private}
