@@ -1,12 +1,11 @@
 """The commands that choose patches. Each names a target; one pipeline takes the install there."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from patchkit import choice as choices
-from patchkit import progress
 from patchkit.errors import CheckFailed, Conflict
 from patchkit.manifest.model import Patch
 from patchkit.observe import observe
@@ -149,6 +148,10 @@ def _plan(workspace: Workspace, target: Target, flags: Flags) -> Plan:
     return plan._replace(after=after, conflicts=conflicts, check=check)
 
 
+def _plan_with(workspace: Workspace, target: Target, patches: list[Patch], flags: Flags) -> Plan:
+    return _plan(workspace, target._replace(patches=patches), flags)
+
+
 def _plan_published(workspace: Workspace, target: Target, flags: Flags) -> Plan:
     before, install = target.before, workspace.install
     # With no record of building it, a bundle may still hold patches: the install was copied, or the store was lost.
@@ -178,7 +181,9 @@ def reach(workspace: Workspace, command: str, target: Target, flags: Flags) -> R
         try:
             return conclude(workspace, command, plan, flags)
         except CheckFailed as failure:
-            culprit, message = _blame(workspace, target, plan, flags, failure)
+            from patchkit.blame import blame
+
+            culprit, message = blame(workspace, plan, failure, flags, partial(_plan_with, workspace, target))
         if not flags.keep_going:
             raise CheckFailed(
                 f"{culprit} failed a check, so the install is as it was before.\n{message}",
@@ -201,30 +206,3 @@ def conclude(workspace: Workspace, command: str, plan: Plan, flags: Flags) -> Re
     if plan.writes or plan.rebuild:
         require_patchable(workspace.install)
     return Result(plan, carry_out(workspace, plan, flags, command))
-
-
-def _blame(workspace: Workspace, target: Target, plan: Plan, flags: Flags, failure: CheckFailed) -> tuple[str, str]:
-    """Find the first patch with which the stack fails, by halving. Return it with its failure."""
-    from patchkit.transaction import rehearse
-
-    patches = [applied.patch for applied in plan.after.patches]
-    failures = {len(patches): failure.message}
-
-    def fails(count: int) -> bool:
-        progress.step(f"Looking for the patch at fault: trying {count} of {len(patches)}")
-        # The install is restored after each try, so nothing is lost by overwriting.
-        trial = flags._replace(keep_going=True, force=True)
-        shorter = _plan(workspace, target._replace(patches=patches[:count]), trial)
-        try:
-            rehearse(workspace, shorter._replace(edits=[], check=flags.verify), trial)
-        except CheckFailed as error:
-            failures[count] = error.message
-        return count in failures
-
-    count = bisect_left(range(len(patches)), True, lo=1, key=fails)
-    if count == 1 and flags.verify and fails(0):
-        raise CheckFailed(
-            f"This OMP fails a check even without patches, and is as it was before.\n{failures[0]}",
-            "Reinstall OMP, or skip the checks with --no-verify.",
-        )
-    return patches[count - 1].id, failures[count]

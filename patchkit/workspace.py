@@ -14,6 +14,7 @@ from patchkit.errors import CheckFailed, PatchkitError
 from patchkit.folders import state_dir
 from patchkit.hashing import Fingerprint, content_of, fingerprint_on_disk, is_executable, settle_mode
 from patchkit.manifest.model import Manifest, Patch
+from patchkit.runtime.bundle import is_dashboard_source
 from patchkit.runtime.disk import require_inside
 from patchkit.runtime.install import Install
 from patchkit.store.records import Operation, Record, published_record
@@ -209,3 +210,8 @@ class Workspace:
         from patchkit.stack import Stack
 
         return Stack(self.library, self.published, self.install.version)
+        if self.install.bundled and is_dashboard_source(path):
+            raise PatchkitError(
+                f"{path} is the dashboard's browser code, which this OMP ships ready-made: a patch would never run.",
+                "Leave that file out of the patch.",
+            )

@@ -299,13 +299,14 @@ def test_a_bare_tarball_of_a_bundled_release_is_never_called_applied(toy: Toy) -
     assert toy.states() == {"howdy": "not-live"}
 
 
-def test_a_diff_of_the_bundle_is_refused(toy: Toy) -> None:
-    toy.publish("1.1.0", {"dist/cli.js": "bundle\n"}, entry="dist/cli.js")
+@pytest.mark.parametrize("path", ["dist/cli.js", "node_modules/@oh-my-pi/omp-stats/src/client/app.tsx"])
+def test_a_diff_that_no_rebuild_could_make_live_is_refused(toy: Toy, path: str) -> None:
+    toy.publish("1.1.0", {"dist/cli.js": "bundle\n", path: "built\n"}, entry="dist/cli.js")
     toy.install("1.1.0")
-    toy.add_patch("minified", {"dist/cli.js": "edited\n"})
+    toy.add_patch("futile", {path: "edited\n"})
     refused = toy.run("apply")
     assert refused.status == 2
-    assert "src/" in refused.err
+    assert path in refused.err
 
 
 def test_errors_are_json_too_and_options_work_after_the_command(toy: Toy) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 from patchkit.audit.model import Audit, Difference, change_between
 from patchkit.audit.release import audit_packages, select_packages
+from patchkit.diffs.packed import is_packed, matches
 from patchkit.runtime.disk import DiskTree
-from patchkit.runtime.monorepo import Commit, is_packed, matches
+from patchkit.runtime.monorepo import Commit
 from patchkit.tree import join_path, split_path
 from patchkit.workspace import Workspace
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from patchkit import choice as choices
 from patchkit import pipeline
+from patchkit.authoring.save import Saved, Variant, require_id, save_variant
 from patchkit.authoring.variant import catalog_to_extend, make_variant
 from patchkit.errors import CheckFailed, Conflict, Finding, PatchkitError
 from patchkit.hashing import content_of, is_executable
-from patchkit.manifest.edit import Saved, Variant, require_id, save_variant
 from patchkit.observe import observe
 from patchkit.plan import Flags
 from patchkit.runtime.disk import DiskTree, require_inside

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from patchkit.authoring.importing import Destination, Imported, import_changes
+from patchkit.diffs.packed import is_packed
 from patchkit.diffs.port import port_changes
 from patchkit.errors import Conflict, PatchkitError, Unavailable
-from patchkit.runtime.monorepo import Commit, Repository, is_packed
+from patchkit.runtime.monorepo import Commit, Repository
 from patchkit.runtime.published import release_tree
 from patchkit.tree import Changes, split_path
 from patchkit.workspace import Workspace

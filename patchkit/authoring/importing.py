@@ -4,6 +4,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from patchkit.authoring.save import Saved, Variant, require_id, save_variant
 from patchkit.authoring.variant import catalog_to_extend, make_variant
 from patchkit.choice import with_required
 from patchkit.diffs.model import Diff
@@ -11,7 +12,6 @@ from patchkit.diffs.parse import parse_diff
 from patchkit.diffs.paths import package_of_patch_file
 from patchkit.diffs.place import apply_diff, is_present
 from patchkit.errors import Conflict, Finding, PatchkitError
-from patchkit.manifest.edit import Saved, Variant, require_id, save_variant
 from patchkit.manifest.locations import read_limited
 from patchkit.runtime.published import Published
 from patchkit.stack import Library, Stack

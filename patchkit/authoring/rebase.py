@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from patchkit.authoring.capture import is_litter
 from patchkit.authoring.importing import read_diff
+from patchkit.authoring.save import Saved, save_variant
 from patchkit.authoring.variant import make_variant
 from patchkit.catalog import Catalog
 from patchkit.choice import require_known, with_required
@@ -18,7 +19,6 @@ from patchkit.durable import replace_file
 from patchkit.errors import Conflict, Finding, PatchkitError
 from patchkit.folders import state_dir
 from patchkit.hashing import digest, fingerprint
-from patchkit.manifest.edit import Saved, save_variant
 from patchkit.manifest.model import Patch
 from patchkit.runtime.published import Published
 from patchkit.stack import Library, Stack

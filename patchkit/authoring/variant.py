@@ -4,11 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from patchkit.authoring.anchors import anchors_for
+from patchkit.authoring.save import Variant, editable_manifest
 from patchkit.catalog import Catalog
 from patchkit.choice import with_required
 from patchkit.diffs.write import write_diff
 from patchkit.errors import Conflict
-from patchkit.manifest.edit import Variant, editable_manifest
 from patchkit.manifest.locations import builtin_manifest
 from patchkit.manifest.model import Anchors, Manifest, Patch, Recipe
 from patchkit.stack import Stack

@@ -12,7 +12,7 @@ from patchkit.cli.completion import patch_ids
 from patchkit.plan import Flags
 
 if TYPE_CHECKING:
-    from patchkit.manifest.edit import Saved, Variant
+    from patchkit.authoring.save import Saved, Variant
 
 _LISTED_FILES = 20
 _summary_option = click.option("--summary", metavar="TEXT", help="One line on what the patch does.")

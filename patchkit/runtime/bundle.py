@@ -7,7 +7,7 @@ from pathlib import Path
 
 from patchkit.errors import PatchkitError
 from patchkit.runtime.install import Install
-from patchkit.tree import MAIN, SCOPE, File, Tree, package_of_folder, split_path
+from patchkit.tree import MAIN, SCOPE, File, Tree, join_path, package_of_folder, split_path
 
 _RECIPE = "scripts/bundle-dist.ts"
 # The monorepo's folders that are not named after their package.
@@ -20,11 +20,16 @@ _KNOWN_STEP = (
 )
 
 
+def is_dashboard_source(path: str) -> bool:
+    """Whether this is the dashboard's browser code, which a rebuild carries over ready-made."""
+    return path.startswith(join_path("omp-stats", "src/client/"))
+
+
 def is_build_input(path: str) -> bool:
     """Whether an edit of this path could go live by a rebuild."""
     package, inner = split_path(path)
-    # The native addon is loaded from its files, and the dashboard is carried over ready-made.
-    if package.startswith("pi-natives") or (package == "omp-stats" and inner.startswith("src/client/")):
+    # The native addon is loaded from its files.
+    if package.startswith("pi-natives") or is_dashboard_source(path):
         return False
     return inner.startswith("src/") or inner == "package.json" or path == "CHANGELOG.md"
 

@@ -5,14 +5,12 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from patchkit.errors import PatchkitError
-from patchkit.tree import MAIN, File, join_path, split_path
+from patchkit.tree import MAIN, File, join_path
 
-_NEVER_PACKED = ("*.gitignore", "*.npmignore", "*.npmrc", "*.DS_Store", "*.orig", "*bun.lock", "*package-lock.json")
 _CLONE = "Name a complete clone of OMP."
 
 
@@ -120,17 +118,3 @@ class Commit(Mapping[str, File]):
 
     def __len__(self) -> int:
         return len(self._blobs)
-
-
-def matches(path: str, patterns: tuple[str, ...]) -> bool:
-    """Whether a tree path matches, within its package."""
-    return any(fnmatchcase(split_path(path)[1], pattern) for pattern in patterns)
-
-
-def is_packed(path: str, description: Mapping[str, Any]) -> bool:
-    """Whether a package.json's `files` takes a file in. The last entry that matches decides."""
-    for entry in reversed(description.get("files", ["*"])):
-        pattern = entry.removeprefix("!").removeprefix("./").rstrip("/")
-        if matches(path, (pattern, f"{pattern}/*", pattern.replace("**/", ""))):
-            return not entry.startswith("!") and not matches(path, _NEVER_PACKED)
-    return False
