@@ -33,4 +33,4 @@ class Censor:
 
     def address(self, url: str) -> str:
         """An address from models.yml may hold a key of its own, as a password or in its query."""
-        return self(re.sub(r"\?.*", "?[secret]", re.sub(r"//[^/]*@", "//[secret]@", url)))
+        return self(re.sub(r"\?.*", "?[secret]", re.sub(r"//.*@", "//[secret]@", url)))
