@@ -205,13 +205,13 @@ class Workspace:
                 f"{path} is the minified bundle, which is built from src/ and cannot be patched itself.",
                 "Make the same edit in src/, and run `patchkit capture`.",
             )
-
-    def new_stack(self) -> "Stack":
-        from patchkit.stack import Stack
-
-        return Stack(self.library, self.published, self.install.version)
         if self.install.bundled and is_dashboard_source(path):
             raise PatchkitError(
                 f"{path} is the dashboard's browser code, which this OMP ships ready-made: a patch would never run.",
                 "Leave that file out of the patch.",
             )
+
+    def new_stack(self) -> "Stack":
+        from patchkit.stack import Stack
+
+        return Stack(self.library, self.published, self.install.version)
