@@ -27,7 +27,7 @@ def port_changes(changes: Changes, base: Tree, target: Tree) -> Ported:
     """Return the changes as they must be on the target, or raise Conflict."""
     port = _Port(changes, base, target)
     if messages := [message for _, message in port.conflicts]:
-        more = [f"... and {len(messages) - _CONFLICTS_SHOWN} more conflicts"] * (len(messages) > _CONFLICTS_SHOWN)
+        more = [f"... and {len(messages) - _CONFLICTS_SHOWN} more"] * (len(messages) > _CONFLICTS_SHOWN)
         raise Conflict("\n".join(messages[:_CONFLICTS_SHOWN] + more))
     return Ported(port.changes(), port.notes, dict(port.moved))
 
