@@ -77,7 +77,7 @@ class Model:
 
 
 class User(NamedTuple):
-    """Unlike the oracle, this user has OMP's default tools and keeps sessions."""
+    """Unlike the oracle, this user keeps sessions."""
 
     omp: Confinement
     model: Model
@@ -164,7 +164,9 @@ def test_the_guardrails_in_an_ordinary_session(version: str, real_omp: RealOmp) 
         assert sum("https://notexample.com/b" in text for text in resumed) == 6
 
         searches = user.model.searches
-        assert [is_refused(text) for text in user.converse(["short"], options=["--continue"])] == [True]
+        # Up to 17, naming the tool gives another implementation of it.
+        [tenth] = user.converse(["short"], options=["--continue", "--tools", "web_search"])
+        assert is_refused(tenth)
         assert user.model.searches == searches
         assert [is_refused(text) for text in user.converse(["short"])] == [False]
 

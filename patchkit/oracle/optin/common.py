@@ -12,7 +12,7 @@ from patchkit.oracle.scenario import Scenario, Search, Seen, Setup, query_for
 _KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "exa": "EXA_API_KEY", "kimi": "KIMI_SEARCH_API_KEY"}
 _NO_WAITING = {
     "exa.searchDelayMs": 0,
-    # A failed search would fall back to these, and they wait minutes for a browser.
+    # A failed search would go on to each of these, which need no key.
     "providers.webSearchExclude": ["startpage", "duckduckgo", "ecosia", "google", "mojeek", "public"],
 }
 
