@@ -1,13 +1,13 @@
 """Puts searches through the real `omp` entry point, and records what came of each."""
 
 import json
+import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import unquote_plus
-
-from click import unstyle
 
 from patchkit.errors import CheckFailed
 from patchkit.oracle import chat
@@ -15,11 +15,31 @@ from patchkit.oracle.home import files_of
 from patchkit.oracle.scenario import Search, Seen, Setup
 from patchkit.oracle.standin import stand_in
 from patchkit.oracle.wire import Request, Response
-from patchkit.runtime.confined import run_omp
+from patchkit.runtime.confined import Confinement, confine
 from patchkit.runtime.install import Install
 
 _CONVERSATION = ["-p", "--mode", "json", "--no-session", "Search."]
 _TIMEOUT = 120
+# `omp q` prints them in spite of NO_COLOR.
+_COLOURS = re.compile(r"\x1b\[[;?0-9]*[a-zA-Z]")
+_processes: "set[subprocess.Popen[Any]]" = set()
+
+
+class _Endable(Confinement):
+    @contextmanager
+    def start(self, args: Sequence[str], **streams: Any) -> Iterator["subprocess.Popen[Any]"]:
+        with super().start(args, **streams) as omp:
+            _processes.add(omp)
+            try:
+                yield omp
+            finally:
+                _processes.remove(omp)
+
+
+def end_runs() -> None:
+    """End each `omp` that a thread is waiting for. Ctrl-C reaches neither those threads nor their processes."""
+    for omp in _processes.copy():
+        omp.kill()
 
 
 class _Switchboard:
@@ -54,8 +74,11 @@ class _Switchboard:
 
 
 def _run(install: Install, setup: Setup, args: Sequence[str], board: _Switchboard) -> subprocess.CompletedProcess[str]:
-    with stand_in(board) as address:
-        return run_omp(install, args, stand_in=address, variables=setup.env, files=files_of(setup), timeout=_TIMEOUT)
+    with (
+        stand_in(board) as address,
+        confine(install, stand_in=address, variables=setup.env, files=files_of(setup)) as confinement,
+    ):
+        return _Endable(*confinement).run(args, _TIMEOUT)
 
 
 def search_by_command(install: Install, setup: Setup, options: Sequence[str], search: Search) -> Seen:
@@ -63,7 +86,8 @@ def search_by_command(install: Install, setup: Setup, options: Sequence[str], se
     board = _Switchboard([[search]])
     done = _run(install, setup, ["q", *options, search.query], board)
     [call_id] = board.turns[0]
-    return Seen(board.requests[call_id], board.traffic, done.returncode != 0, unstyle(done.stdout + done.stderr))
+    text = _COLOURS.sub("", done.stdout + done.stderr)
+    return Seen(board.requests[call_id], board.traffic, done.returncode != 0, text)
 
 
 def search_in_conversation(install: Install, setup: Setup, turns: Sequence[Sequence[Search]]) -> list[Seen]:

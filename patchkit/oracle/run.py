@@ -3,13 +3,16 @@
 import importlib
 import json
 import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import islice
 
 from patchkit import progress
 from patchkit.errors import CheckFailed, PatchkitError
-from patchkit.oracle.drive import search_by_command, search_in_conversation
+from patchkit.oracle.drive import end_runs, search_by_command, search_in_conversation
 from patchkit.oracle.outcome import BROKE_DOWN, Outcome
 from patchkit.oracle.scenario import Scenario, Search, Seen
 from patchkit.oracle.suites import SUITES
@@ -49,15 +52,11 @@ def run_scenarios(install: Install, cases: Sequence[tuple[str, Scenario]]) -> li
     groups = _share_processes(scenarios)
     progress.step(f"Checking behaviour: {len(cases)} scenarios in {len(groups)} runs of omp")
     actual: dict[int, object] = {}
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_PROCESSES))
-    try:
-        observations = pool.map(lambda group: _observe(install, [scenarios[index] for index in group]), groups)
-        for count, (group, observed) in enumerate(zip(groups, observations, strict=True), 1):
-            actual.update(zip(group, observed, strict=True))
+    with _observing(install, [[scenarios[index] for index in group] for group in groups]) as runs:
+        for count, (group, run) in enumerate(zip(groups, runs, strict=True), 1):
+            actual.update(zip(group, run.result(), strict=True))
             if count % 10 == 0 and count < len(groups):
                 progress.step(f"{count} of {len(groups)} runs done")
-    finally:
-        pool.shutdown(cancel_futures=True)
     outcomes = []
     for index, (suite, scenario) in enumerate(cases):
         # As JSON, so that a tuple equals a list.
@@ -77,19 +76,45 @@ def _share_processes(scenarios: Sequence[Scenario]) -> list[list[int]]:
     return sorted(cut, key=lambda group: (scenarios[group[0]].cli is not None, -len(group)))
 
 
-def _observe(install: Install, group: Sequence[Scenario]) -> list[object]:
+@contextmanager
+def _observing(install: Install, groups: Sequence[Sequence[Scenario]]) -> Iterator[list[Future[list[object]]]]:
+    """Run each group in a process, a few at a time. However the block ends, none outlives it."""
+    runs: list[Future[list[object]]] = []
+    with (
+        tempfile.TemporaryDirectory(prefix="patchkit-", ignore_cleanup_errors=True) as transpiled,
+        ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_PROCESSES)) as pool,
+    ):
+        # Bun keys this cache by content. It takes a third off each later start of a release that runs from source.
+        shared = {"BUN_RUNTIME_TRANSPILER_CACHE_PATH": transpiled} if len(groups) > _MOST_PROCESSES else {}
+        try:
+            runs.extend(pool.submit(_observe, install, group, shared) for group in groups)
+            yield runs
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            # A thread may be just about to start its process.
+            while not all(run.done() for run in runs):
+                end_runs()
+                time.sleep(0.02)
+
+
+def _observe(install: Install, group: Sequence[Scenario], variables: Mapping[str, str]) -> list[object]:
     try:
-        seen = iter(_drive(install, group))
+        seen = iter(_drive(install, group, variables))
+        return [scenario.observe(list(islice(seen, len(scenario.searches)))) for scenario in group]
     except CheckFailed as error:
-        return [{BROKE_DOWN: error.message}] * len(group)
-    return [scenario.observe(list(islice(seen, len(scenario.searches)))) for scenario in group]
+        reason = error.message
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        # A release that we have never seen may give its events and requests any shape.
+        reason = f"omp sent or printed something of a shape that patchkit does not know ({error!r})."
+    return [{BROKE_DOWN: reason}] * len(group)
 
 
-def _drive(install: Install, group: Sequence[Scenario]) -> list[Seen]:
+def _drive(install: Install, group: Sequence[Scenario], variables: Mapping[str, str]) -> list[Seen]:
     first = group[0]
+    setup = first.setup._replace(env={**variables, **first.setup.env})
     if first.cli is not None:
         [search] = first.searches
-        return [search_by_command(install, first.setup, first.cli, search)]
+        return [search_by_command(install, setup, first.cli, search)]
     # One scenario's searches follow one another; those of different scenarios need not.
     width = _CALLS_PER_TURN if len(group) > 1 else 1
     turns: list[list[Search]] = []
@@ -98,7 +123,7 @@ def _drive(install: Install, group: Sequence[Scenario]) -> list[Seen]:
             turns[-1].append(search)
         else:
             turns.append([search])
-    return search_in_conversation(install, first.setup, turns)
+    return search_in_conversation(install, setup, turns)
 
 
 def _alike(one: Search, other: Search) -> bool:

@@ -2,6 +2,8 @@
 
 import json
 import os
+import signal
+import subprocess
 import sys
 import time
 
@@ -53,6 +55,34 @@ def test_an_omp_that_never_searches_fails_every_scenario(toy):
     run = toy.run("verify", "--json")
     assert run.status == 1
     assert not any(scenario["passed"] for scenario in run.json["scenarios"])
+
+
+def test_output_of_an_unknown_shape_is_a_mismatch(toy):
+    toy.add_patch("howdy", HOWDY, verify=["codex-layered-sources"])
+    (toy.root / "src/cli.ts").write_text('console.log(JSON.stringify({ type: "tool_execution_end", id: 1 }));')
+    run = toy.run("verify", "--scenario", "open-page")
+    assert run.status == 1
+    assert "a shape that patchkit does not know" in run.out
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_verify_ends_its_runs_of_omp(toy, tmp_path, ending):
+    toy.add_patch("howdy", HOWDY, verify=["cli-search-preference"])
+    started = tmp_path / "started"
+    started.mkdir()
+    hanging = f"await Bun.write({json.dumps(f'{started}/')} + process.pid, 'x'); await Bun.sleep(100_000);"
+    (toy.root / "src/cli.ts").write_text(hanging)
+    command = [sys.executable, "-m", "patchkit", "--root", toy.root, "--manifest", toy.manifest, "verify"]
+    # A shell that runs the tests in the background has them ignore SIGINT.
+    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as verify:
+        while not any(started.iterdir()):
+            assert verify.poll() is None
+            time.sleep(0.05)
+        verify.send_signal(ending)
+        assert verify.wait(60) == 130
+    for note in started.iterdir():
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(note.name), 0)
 
 
 @pytest.mark.parametrize(
