@@ -2,6 +2,8 @@
 # patchkit's launcher for omp: re-applies your patches after an upgrade, then runs the real omp.
 # `patchkit launcher remove` takes it away, and so does deleting it.
 @SETTINGS@
+# Where sh is Bash, an exported SHELLOPTS may have switched these on.
+set +eu
 
 # Succeeds if the files that a record names are as it saw them. Leaves in pk_bun and pk_entry what to run instead
 # of the real omp, if anything.

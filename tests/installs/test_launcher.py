@@ -113,6 +113,12 @@ def test_omp_starts_whatever_is_wrong(launched, mirror, home):
     assert said["said"] == PUBLISHED and "no longer installed" in stderr
 
 
+def test_omp_starts_under_the_strict_options_that_bash_hands_down(launched):
+    strict = os.environ | {"SHELLOPTS": "errexit:nounset"}
+    done = subprocess.run(["bash", "--posix", launched.front / "omp"], env=strict, capture_output=True, text=True)
+    assert PATCHED in done.stdout, done
+
+
 def test_it_leaves_streams_arguments_signals_and_status_alone(launched):
     arguments = ["", "two words", "*", "$HOME", "'\"\n", "搜索", "-"]
     assert omp(*arguments)[0]["args"] == arguments
