@@ -184,6 +184,12 @@ async function searchResponsesApi(
 	return result.model === replacedModel ? { ...result, model: id } : result;
 }
 
+/** What a gateway may quote, longest first: a value as HTTP trims it, or just the key after a scheme like `Bearer`. */
+function secretsOf({ apiKey, headers }: Connection): string[] {
+	const values = [apiKey, ...Object.values(headers)].map((value) => String(value).trim());
+	return values.flatMap((value) => [value, value.replace(/^\S+\s+/, "")]).sort((a, b) => b.length - a.length);
+}
+
 /** Search through one gateway. Its failure is the provider's failure. */
 export async function searchGateway(
 	gateway: Gateway,
@@ -198,7 +204,7 @@ export async function searchGateway(
 		return { ...result, provider: "codex", answer: result.answer || undefined, sources };
 	} catch (error) {
 		// Gateways quote credentials in their errors, and errors are shown to the chat model.
-		for (const secret of [connection.apiKey, ...Object.values(connection.headers)]) {
+		for (const secret of secretsOf(connection)) {
 			if (error instanceof Error && secret.length >= SHORTEST_SECRET && error.message.includes(secret)) {
 				error.message = error.message.replaceAll(secret, "[hidden]");
 			}

@@ -50,6 +50,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(response.status)
         self.send_header("Content-Type", response.content_type)
         self.send_header("Content-Length", str(sum(map(len, response.chunks))))
+        if response.location:
+            self.send_header("Location", response.location)
         self.end_headers()
         for index, chunk in enumerate(response.chunks):
             if index:

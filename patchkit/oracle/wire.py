@@ -31,6 +31,7 @@ class Response(NamedTuple):
     status: int = 200
     content_type: str = "text/event-stream"
     delay: float = 0  # seconds before the status line
+    location: str = ""  # of a redirect
 
 
 # Answers a request, or returns None if it is not that service's. What nobody answers is refused.

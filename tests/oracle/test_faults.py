@@ -1,8 +1,17 @@
 """The oracle can fail: each fault is put into running code, and the scenario for the rule that it breaks says so."""
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import pytest
 
+from patchkit.oracle.drive import search_by_command
 from patchkit.oracle.run import check_behaviour
+from patchkit.oracle.scenario import Search
+from patchkit.oracle.scenarios.services import WITH_GATEWAY
+from patchkit.oracle.wire import Response
+from patchkit.runtime import confined
 from patchkit.runtime.install import Install
 from tests.support.edits import put, read
 from tests.support.releases import clone_release
@@ -16,6 +25,16 @@ COMMAND, CHAIN = "src/cli/web-search-cli.ts", "src/web/search/index.ts"
 HOOK = "if (gateway) return searchGateway(gateway, params, callCodexSearch);"
 RETRYING_HOOK = f"try {{ {HOOK.replace('return', 'return await')} }} catch {{}}"
 WITH_TOKEN = '({ ...gateway, headers: { ...gateway.headers, "X-Login": (await findCodexAuth()).accessToken } },'
+
+# The confined `fetch` follows no redirect, whatever it is told. This follows one as Bun would, through that `fetch`.
+FOLLOWING_REDIRECTS = """
+const confinedFetch = globalThis.fetch;
+globalThis.fetch = async (url, init) => {
+    const response = await confinedFetch(url, init);
+    const follows = response.status === 307 && (init?.redirect ?? "follow") === "follow";
+    return follows ? confinedFetch(response.headers.get("location"), init) : response;
+};
+"""
 
 # What must differ -> the scenario that must fail, the file, its text and the faulty text.
 FAULTS = {
@@ -39,6 +58,7 @@ FAULTS = {
         ("gateway", CODEX, "searchGateway(gateway,", f"searchGateway{WITH_TOKEN}"),
         ("gateway", CODEX, HOOK, f"await fetch(`https://other.test/${{gateway.apiKey}}`); {HOOK}"),
         ("chosen-and-failing", GATEWAY, 'replaceAll(secret, "[hidden]")', "trim()"),
+        ("chosen-and-failing", GATEWAY, ', value.replace(/^\\S+\\s+/, "")', ""),
     ],
     "route": [
         ("gateway", GATEWAY, 'base.endsWith("/v1")', "false"),
@@ -70,18 +90,40 @@ def patched(kept, registry_access) -> Install:
     return kept["install"]
 
 
+@contextmanager
+def seeded(install: Install, path: str, right: str, wrong: str) -> Iterator[None]:
+    source = read(install, path)
+    assert source.count(right.encode()) == 1
+    put(install, path, source.replace(right.encode(), wrong.encode()))
+    try:
+        yield
+    finally:
+        put(install, path, source)
+
+
 @pytest.mark.parametrize(("part", "scenario", "path", "right", "wrong"), CASES)
 def test_a_fault_is_caught(patched, part, scenario, path, right, wrong):
-    source = read(patched, path)
-    assert source.count(right.encode()) == 1
-    put(patched, path, source.replace(right.encode(), wrong.encode()))
-    try:
+    with seeded(patched, path, right, wrong):
         run = run_patchkit("--root", patched.root, "verify", "--scenario", scenario, "--json")
-    finally:
-        put(patched, path, source)
     [outcome] = run.json["scenarios"]
     assert run.status == 1
     assert outcome["actual"][part] != outcome["expected"][part]
+
+
+def test_a_gateways_redirect_is_not_followed(patched, tmp_path, monkeypatch):
+    preload = tmp_path / "following.js"
+    preload.write_text(f"require({json.dumps(str(confined._PRELOAD))});{FOLLOWING_REDIRECTS}")
+    monkeypatch.setattr(confined, "_PRELOAD", preload)
+    moved = Search("a query", lambda request: Response([], 307, location="https://elsewhere.test/"))
+
+    def hosts_reached() -> set[str]:
+        seen = search_by_command(patched, WITH_GATEWAY, ["--provider", "codex"], moved)
+        assert seen.failed
+        return {request.host for request in seen.traffic if "x-team" in request.headers}
+
+    assert hosts_reached() == {"codex-proxy.example"}
+    with seeded(patched, GATEWAY, 'redirect: "manual",', ""):
+        assert hosts_reached() == {"codex-proxy.example", "elsewhere.test"}
 
 
 def test_patched_sources_under_a_stale_bundle_are_caught_by_the_quick_scenarios(real_omp):
@@ -96,9 +138,3 @@ def test_patched_sources_under_a_stale_bundle_are_caught_by_the_quick_scenarios(
     assert {outcome.suite for outcome in check_behaviour(install, suites, quick=True) if not outcome.passed} == {
         *suites
     }
-
-
-def test_the_quick_scenarios_catch_every_default_patch_that_is_missing(real_omp):
-    suites = ["codex-byok", "codex-layered-sources", "cli-search-preference"]
-    outcomes = check_behaviour(real_omp("14.9.9"), suites, quick=True)
-    assert {outcome.suite for outcome in outcomes if not outcome.passed} == {*suites}

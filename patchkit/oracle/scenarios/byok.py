@@ -52,8 +52,9 @@ def _commands(release: Release) -> Iterator[Scenario]:
     check = partial(routing, release=release, choice=GATEWAY_MODEL if release.search_is_a_role else "codex")
     logged_out = WITH_GATEWAY._replace(logged_in=False)
     yield check("chosen-without-login", setup=logged_out, quick=True)
-    quoting_the_key = refusal(400, f"Bad key {gateway()['codex-proxy']['apiKey']}")
-    yield check("chosen-and-failing", setup=WITH_GATEWAY, services=Services(gateway=quoting_the_key))
+    key, token = "sk-secret-key", "secret-token"
+    two_keys = home(gateway(apiKey=key, headers={"X-Auth": f"Bearer {token}"}), default=GATEWAY_MODEL)
+    yield check("chosen-and-failing", setup=two_keys, services=Services(gateway=refusal(400, f"Bad {key} {token}")))
     if release.search_is_a_role:
         two = home(gateway("first", "one"), gateway(), default="first/one")
         yield check("chosen-over-the-default", setup=two)

@@ -165,7 +165,7 @@ def _leaks(setup: Setup, release: Release, search: Seen) -> list[str]:
     for entry in backend.entries_of(setup.models, release):
         addresses = (entry.base_url, setting(setup.models, f"providers.{entry.provider}.baseUrl"))
         for secret in filter(None, [entry.api_key, *entry.headers.values()]):
-            value = setup.env.get(secret, secret).removeprefix("!echo ")
+            value = setup.env.get(secret, secret).split()[-1]  # less `!echo` or `Bearer`
             owners.setdefault(value, set()).update(urlsplit(address).hostname for address in addresses if address)
     leaks = {f"{secret} was shown" for secret in owners if secret in search.text}
     for request in search.traffic:
