@@ -41,10 +41,11 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     yield _heading("Does the backend search?")
     if backend := found["selection"]["backend"]:
         forcing = "forced by tool_choice" if backend["forces_search"] else "which the model may skip: no tool_choice"
-        yield _row("request", f"the web_search tool, {forcing}")
+        own = backend["kind"] == "dashscope"
+        yield _row("request", "as the dashscope settings say" if own else f"the web_search tool, {forcing}")
     if reply := found["reply"]:
         yield from _reply(reply)
-    else:
+    elif not (backend and backend["kind"] == "dashscope"):
         yield _row("reply", "none to look at; give --live or --reply FILE")
     yield _heading("Findings" if found["findings"] else "No findings")
     for finding in found["findings"]:

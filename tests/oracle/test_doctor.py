@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from patchkit.errors import PatchkitError
 from patchkit.oracle.doctor.diagnose import diagnose
 from patchkit.oracle.drive import search_by_command
 from patchkit.oracle.home import OAUTH_TOKEN, files_of
@@ -87,6 +88,38 @@ def test_a_bad_setup_is_explained(settle, setup, complaint):
     assert "sk-secret" not in text
 
 
+def test_dashscope_is_told_from_other_gateways(settle):
+    setup = user(gateway("alibaba", baseUrl="https://dashscope.aliyuncs.com/compatible-mode/v1"))
+    settle(setup._replace(config={"dashscope": {"protocol": "native"}}))
+    assert findings() == [("no-search", "patchkit apply dashscope-search")]
+    states = APPLIED | {"dashscope-search": "applied"}
+    found = diagnose("14.9.9", states, None, None, None)
+    backend = found["selection"]["backend"]
+    assert (found["findings"], backend["kind"], backend["forces_search"]) == ([], "dashscope", False)
+    assert backend["url"].endswith(".com/api/v1/services/aigc/text-generation/generation")
+    with pytest.raises(PatchkitError, match="does not model"):
+        diagnose("14.9.9", states, None, stream(searched(A)), None)
+
+
+@pytest.mark.parametrize("sites", [["example.org"], ["a..b"], 7])
+def test_a_setting_that_stops_searches_is_named_if_its_patch_is_live(settle, sites):
+    settle(user(gateway(baseUrl="http://[unclosed"))._replace(config={"dashscope": {"sites": sites}}))
+    assert findings() == []
+    [(_, text)] = findings(states=APPLIED | {"dashscope-search": "applied"})
+    assert "dashscope.sites" in text
+
+
+def test_a_provider_that_is_both_preferred_and_chosen_is_reported_once(settle):
+    settle(user(prefer="brave"))
+    assert findings(choice="brave") == [("not-selected", "brave is asked for, but is unavailable.")]
+
+
+def test_a_header_in_model_overrides_is_a_secret_too(settle):
+    settle(user(gateway("p", "m", modelOverrides={"m": {"headers": {"X-Key": "secret-override"}}})))
+    shown = json.dumps(diagnose("14.9.9", APPLIED, None, stream(opened(f"{A}?secret-override")), None))
+    assert f"{A}?[secret]" in shown
+
+
 def test_files_are_found_where_omp_finds_them(settle, home, monkeypatch):
     settle(user(gateway("p", "one", "two")))
     (home / ".omp/agent").rename(home / "elsewhere")
@@ -144,6 +177,7 @@ def test_nothing_is_run_sent_written_or_shown_unasked(toy, settle, home):
             'status 401: {"error": {"message": "No such key: [secret]"}}',
         ),
         (Response([b"<html>"], content_type="text/html"), "it holds no server-sent events"),
+        (Response([], 302, location="/elsewhere"), "status 302"),
     ],
 )
 def test_live_sends_one_search(toy, settle, response, shown):

@@ -24,10 +24,15 @@ def diagnose(
     release, user = release_of(version), read_user()
     if choice and not release.search_is_a_role and choice not in (known := ["auto", *default_order(release)]):
         raise PatchkitError(f"OMP {version} has no search provider `{choice}`; {did_you_mean(choice, known)}.")
-    live = [patch for patch in _PATCHES if states.get(patch) in _LIVE_STATES]
+    live = [patch for patch, state in states.items() if state in _LIVE_STATES]
     censor = Censor(user.env.get(secret) or secret for secret in secrets_in(user.models))
     selection = Selection(user, release, live, choice)
 
+    if selection.uses_dashscope and (saved_reply is not None or live_query is not None):
+        raise PatchkitError(
+            "Your gateway is DashScope, whose requests and replies doctor does not model. Nothing was sent.",
+            "`omp q` shows a real search there; `patchkit doctor` alone explains where it goes.",
+        )
     reply = None
     if saved_reply is not None:
         reply = read_reply(require_small(saved_reply), release)

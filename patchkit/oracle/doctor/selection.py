@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from patchkit.oracle.doctor.findings import Cause, Censor
+from patchkit.oracle.doctor.options import DASHSCOPE, bad_settings, dashscope_address
 from patchkit.oracle.doctor.user import User
 from patchkit.oracle.reference import backend
 from patchkit.oracle.reference.backend import Entry
@@ -23,14 +24,16 @@ class Selection:
         self.moved = backend.moved_official(user.models, release)
         self.reads_preference = release.command_reads_preference or "cli-search-preference" in live
         self.uses_gateways = "codex-byok" in live
+        self.bad_settings = bad_settings(user.config, live)
 
-        credentials = [name for name in default_order(release) if user.has_credential(name)] + ["codex"] * bool(
-            self.moved
-        )
+        credentials = [name for name in default_order(release) if user.has_credential(name)]
+        credentials += ["codex"] if self.moved else []
         patched = Situation(release, user.config, self.entries, self.wanted, credentials)
         # The gateway that would serve if the patch were live. Where search is a role, the user may have named one.
         named = (stop.gateway for stop in chain(patched, choice) if stop.gateway)
         self.gateway = next(named, backend.choose_gateway(self.entries, self.wanted))
+        self._dashscope = dashscope_address(user.config, self.gateway) if self.gateway else None
+        self.uses_dashscope = bool(self._dashscope) and DASHSCOPE in live
         self._now = now = patched if self.uses_gateways else patched._replace(entries=[])
         self.chain = chain(now)
         self.command_chain = chain(now if self.reads_preference else now._replace(config=None), choice)
@@ -50,7 +53,9 @@ class Selection:
         }
 
     def _backend(self, censor: Censor) -> dict[str, Any] | None:
-        if self.gateway and self.uses_gateways:
+        if self.gateway and self._dashscope and self.uses_dashscope:
+            kind, url, key = "dashscope", self._dashscope, self._origin(self.gateway.api_key)
+        elif self.gateway and self.uses_gateways:
             kind, url, key = "gateway", self.gateway.url, self._origin(self.gateway.api_key)
         elif self.moved:
             kind, url, key = "official", self.moved[0], self._origin(self.moved[1])
@@ -58,7 +63,7 @@ class Selection:
             kind, url, key = "official", backend.OFFICIAL_URL, "the login"
         else:
             return None
-        forces_search = kind == "gateway" or self.release.forces_search
+        forces_search = kind == "gateway" or (kind == "official" and self.release.forces_search)
         return {"kind": kind, "url": censor.address(url), "key": key, "forces_search": forces_search}
 
     def _origin(self, key: str) -> str:
@@ -89,15 +94,22 @@ class Selection:
         if self.gateway and not self.uses_gateways:
             message = f"{self.gateway.name} is never asked, because codex-byok is not live."
             yield Cause("not-selected", message, "patchkit apply codex-byok")
-        if not self.gateway and not self.user.has_credential("codex") and any(not e.flaw for e in self.entries):
+        if self.gateway and self._dashscope and not self.uses_dashscope:
+            message = f"{self.gateway.name} is DashScope, and {DASHSCOPE}, which speaks its protocol, is not live."
+            yield Cause("no-search", message, f"patchkit apply {DASHSCOPE}")
+        for name in self.bad_settings:
+            yield Cause("no-search", f"Searches are refused over {name} in config.yml. `omp q` says what it must be.")
+        has_backend = self.gateway or self.moved or self.user.has_credential("codex")
+        if not has_backend and any(not entry.flaw for entry in self.entries):
             message = f"Codex has no backend: no gateway has the wanted model {self.wanted}, and there is no login."
             yield Cause("not-selected", f"{message} Name a gateway's model in {backend.MODEL_VARIABLE}.")
         if self.preference.setting and not self.reads_preference:
             message = f"`omp q` ignores {self.preference.setting}, because cli-search-preference is not live."
             yield Cause("not-selected", message, "patchkit apply cli-search-preference")
-        for name, stops in ((self.choice, self.command_chain), (next(iter(self.preference.names), None), self.chain)):
-            if name and name != "auto" and stop_for(self._now, name).provider not in [s.provider for s in stops]:
-                yield Cause("not-selected", f"{name} is asked for, but is unavailable.")
+        preferred = next(iter(self.preference.names), None)
+        for asked, stops in {preferred: self.chain, self.choice: self.command_chain}.items():
+            if asked and asked != "auto" and stop_for(self._now, asked).provider not in [s.provider for s in stops]:
+                yield Cause("not-selected", f"{asked} is asked for, but is unavailable.")
         if not self.chain:
             yield Cause("not-selected", "No provider is available.")
         if self.gateway and self._origin(key := self.gateway.api_key) == "models.yml":

@@ -85,6 +85,7 @@ def secrets_in(models: object) -> list[str]:
     """Return every key and header value as it is written, in a file that OMP discards too."""
     providers = list(as_object(setting(models, "providers")).values())
     holders = providers + [model for provider in providers for model in as_objects(setting(provider, "models"))]
+    holders += [each for provider in providers for each in as_object(setting(provider, "modelOverrides")).values()]
     values = [v for h in holders for v in [setting(h, "apiKey"), *as_object(setting(h, "headers")).values()]]
     return as_texts(values)
 
