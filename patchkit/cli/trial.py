@@ -49,11 +49,14 @@ def _remarks(verdict: "Verdict") -> Iterator[str]:
 
 
 def _behaviour_lines(verdict: "Verdict") -> Iterator[str]:
-    for marks in ((False, False), (True, False), (False, True), (True, True)):
+    """Name each behaviour that changed or fails. The rest, which are most, are counted."""
+    for marks in ((False, False), (True, False), (False, True)):
         if names := [each.name for each in verdict.behaviours if (each.before, each.after) == marks]:
             before, after = ("pass" if passed else "fail" for passed in marks)
             yield f"{len(names)} {before} before, {after} after:"
             yield from (f"  {line}" for line in textwrap.wrap(", ".join(names), 64, break_on_hyphens=False))
+    if steady := sum(bool(each.before and each.after) for each in verdict.behaviours):
+        yield f"{steady} pass before and after"
 
 
 def trial_lines(version: str, verdicts: "Sequence[Verdict]", each_behaviour: bool) -> Iterator[str]:

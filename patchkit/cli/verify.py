@@ -2,6 +2,7 @@
 
 import random
 import shlex
+import textwrap
 from collections.abc import Iterator
 
 import click
@@ -55,7 +56,8 @@ def verify(options: Options, ids: tuple[str, ...], only: tuple[str, ...], fuzz: 
                 yield f"  {click.style(outcome.scenario, bold=True)}"
                 yield from (f"    {line}" for line in [*outcome.differences(), f"again: {again(patch, outcome)}"])
             if rest := failed[_SHOWN_PER_PATCH:]:
-                yield f"  also: {', '.join(outcome.scenario for outcome in rest)}"
+                names = f"also: {', '.join(outcome.scenario for outcome in rest)}"
+                yield from (f"  {line}" for line in textwrap.wrap(names, 76, break_on_hyphens=False))
 
     scenarios = [
         {"patch": patch, **outcome._asdict(), "again": again(patch, outcome)}
