@@ -309,3 +309,18 @@ def test_a_resolution_is_not_saved_for_a_patch_that_has_changed(toy: Toy) -> Non
     assert "--abort" in toy.run("rebase", "howdy", "--onto", "1.1.0").err
     toy.ok("rebase", "howdy", "--onto", "1.1.0", "--abort")
     assert not folder.exists()
+
+
+def test_a_diff_of_the_bundle_does_not_get_into_the_manifest(toy: Toy, tmp_path: Path) -> None:
+    toy.publish("1.1.0", {"dist/cli.js": "bundle\n"}, entry="dist/cli.js")
+    toy.install("1.1.0")
+    file = tmp_path / "fix.patch"
+    file.write_bytes(toy.diff({"dist/cli.js": "edited\n"}))
+    refused = toy.run("import", file, "--id", "fix")
+    assert (refused.status, toy.states()) == (2, {})
+    assert "make the same edit in src/" in refused.err
+
+    file.write_bytes(toy.diff({"dist/cli.js": "edited\n", **HOWDY}))
+    imported = toy.ok("import", file, "--id", "fix", "--json").json
+    assert (imported["paths"], list(imported["left_out"])) == (["src/greet.ts"], ["dist/cli.js"])
+    assert toy.states() == {"fix": "pending"}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from patchkit import choice as choices
 from patchkit import pipeline
 from patchkit.authoring.save import Saved, Variant, require_id, save_variant
-from patchkit.authoring.variant import catalog_to_extend, make_variant
+from patchkit.authoring.variant import BUNDLE_REASON, catalog_to_extend, make_variant
 from patchkit.errors import CheckFailed, Conflict, Finding, PatchkitError
 from patchkit.hashing import content_of, is_executable
 from patchkit.observe import observe
@@ -129,9 +129,7 @@ def _edits(workspace: Workspace, record: Record, patch_id: str, named: list[str]
         if found == known.new or (found == known.old and path not in own):
             continue
         if install.bundled and (path == install.entry or path in record.bundle):
-            left_out[path] = (
-                "the minified bundle cannot be captured; make the same edit in src/, which it is built from"
-            )
+            left_out[path] = BUNDLE_REASON
         elif not published.confirmed(split_path(path)[0]):
             left_out[path] = "the published files of its package cannot be had"
         elif not known.new and path not in named and is_litter(path):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from patchkit.authoring.save import Saved, Variant, require_id, save_variant
-from patchkit.authoring.variant import catalog_to_extend, make_variant
+from patchkit.authoring.variant import BUNDLE_REASON, catalog_to_extend, make_variant
 from patchkit.choice import with_required
 from patchkit.diffs.model import Diff
 from patchkit.diffs.parse import parse_diff
@@ -13,16 +13,19 @@ from patchkit.diffs.paths import package_of_patch_file
 from patchkit.diffs.place import apply_diff, is_present
 from patchkit.errors import Conflict, Finding, PatchkitError
 from patchkit.manifest.locations import read_limited
+from patchkit.runtime.bundle import is_dashboard_source
 from patchkit.runtime.published import Published
 from patchkit.stack import Library, Stack
 from patchkit.tree import Changes, Tree
+
+_BUNDLE = "dist/cli.js"
 
 
 class Imported(NamedTuple):
     saved: Saved
     variant: Variant
     paths: list[str]
-    left_out: list[str]
+    left_out: dict[str, str]  # Each with the reason.
 
 
 class Destination(NamedTuple):
@@ -86,9 +89,14 @@ def _on_release_or_series(stack: Stack, diff: Diff, patch_id: str, is_base: bool
             raise conflict from None
 
 
-def _save(stack: Stack, to: Destination, changes: Changes, left_out: list[str]) -> Imported:
-    if not changes:
-        listing = "".join(f"\n  {path}" for path in left_out)
-        raise PatchkitError(f"That changes no published file of OMP {stack.version}.{listing}")
+def _save(stack: Stack, to: Destination, changes: Changes, unpublished: list[str]) -> Imported:
+    left_out = dict.fromkeys(unpublished, "it is not published")
+    # Saved with these, the patch would stop every later `status` and `apply`.
+    if _BUNDLE in stack.published:
+        left_out |= {path: BUNDLE_REASON for path in changes if path == _BUNDLE}
+        left_out |= {path: "this OMP ships its dashboard ready-made" for path in changes if is_dashboard_source(path)}
+    if not (changes := {path: file for path, file in changes.items() if path not in left_out}):
+        listing = "".join(f"\n  {path}: {reason}" for path, reason in left_out.items())
+        raise PatchkitError(f"That changes no file of OMP {stack.version} that can be patched.{listing}")
     variant = make_variant(stack, to.patch_id, changes)
     return Imported(save_variant(to.manifest, to.patch_id, variant, to.summary), variant, sorted(changes), left_out)

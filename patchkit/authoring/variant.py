@@ -14,6 +14,8 @@ from patchkit.manifest.model import Anchors, Manifest, Patch, Recipe
 from patchkit.stack import Stack
 from patchkit.tree import Changes, Overlay
 
+BUNDLE_REASON = "the minified bundle cannot be patched; make the same edit in src/, which it is built from"
+
 
 def catalog_to_extend(named: Path | None) -> Catalog:
     """The patches of the manifest that is about to be added to, which may not exist yet."""

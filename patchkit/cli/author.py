@@ -95,10 +95,9 @@ def import_(
         workspace.recover()
         imported = import_file(Path(source), destination, workspace.published, workspace.install.version, is_base=False)
     saved, variant, paths, left_out = imported
-    reason = "it is not published"
     lines = [
         *_saved_lines(patch_id, saved, variant, paths),
-        *(f"Left out {path}: {reason}" for path in left_out),
+        *(f"Left out {path}: {reason}" for path, reason in left_out.items()),
         f"next: patchkit apply {patch_id}",
     ]
-    finish(options, _saved_json(patch_id, saved, variant, paths) | {"left_out": dict.fromkeys(left_out, reason)}, lines)
+    finish(options, _saved_json(patch_id, saved, variant, paths) | {"left_out": left_out}, lines)
