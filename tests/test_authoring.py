@@ -324,3 +324,30 @@ def test_a_diff_of_the_bundle_does_not_get_into_the_manifest(toy: Toy, tmp_path:
     imported = toy.ok("import", file, "--id", "fix", "--json").json
     assert (imported["paths"], list(imported["left_out"])) == (["src/greet.ts"], ["dist/cli.js"])
     assert toy.states() == {"fix": "pending"}
+
+
+def test_an_edit_of_an_included_patch_is_not_lost_to_its_next_variant(toy: Toy) -> None:
+    toy.publish("2.0.0")
+    toy.add_patch("howdy", HOWDY)
+    toy.entries[0]["variants"].append({"base": "2.0.0", "diff": "howdy.diff"})
+    toy.save_manifest()
+    toy.manifest.rename(toy.manifest.with_name("team.yaml"))
+    toy.manifest.write_text("format: 1\ninclude: [team.yaml]\n")
+    toy.apply()
+    toy.replace("src/greet.ts", "howdy", "howdy there")
+    refused = toy.run("capture", "howdy")
+    assert refused.status == 1
+    assert "patchkit capture my-howdy" in refused.err
+    capture(toy, "my-howdy")
+    toy.install("2.0.0")
+    toy.apply()
+    assert "howdy there" in toy.read("src/greet.ts")
+
+
+def test_a_refresh_names_the_variants_that_lack_it(toy: Toy) -> None:
+    toy.publish("2.0.0")
+    toy.edit(HOWDY)
+    assert capture(toy, "mine")["other_bases"] == []
+    toy.ok("rebase", "mine", "--onto", "2.0.0")
+    toy.replace("src/greet.ts", "goodbye", "ciao")
+    assert "variants for 2.0.0 do not gain" in toy.ok("capture", "mine", "--no-verify").out

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from patchkit import choice as choices
 from patchkit import pipeline
-from patchkit.authoring.save import Saved, Variant, require_id, save_variant
+from patchkit.authoring.save import Saved, Variant, editable_manifest, require_id, save_variant
 from patchkit.authoring.variant import BUNDLE_REASON, catalog_to_extend, make_variant
 from patchkit.errors import CheckFailed, Conflict, Finding, PatchkitError
 from patchkit.hashing import content_of, is_executable
@@ -55,6 +55,8 @@ def capture(workspace: Workspace, patch_id: str, named: Sequence[str], summary: 
             raise Finding(
                 f"There is no edit to capture.{reasons}", f"Edit the files in {workspace.install.root} first."
             )
+        if not flags.force:
+            _require_own(workspace, before, patch_id, editable_manifest(manifest_path))
         below, changes = _own_changes(workspace, before, patch_id, edits)
         if not changes:
             raise Finding(f"Your edits undo all of {patch_id}.", f"`patchkit revert {patch_id}` takes it out.")
@@ -71,6 +73,18 @@ def capture(workspace: Workspace, patch_id: str, named: Sequence[str], summary: 
                 f"Your edits are saved as {saved.diff}, and are not applied.\n{error.message}", hint
             ) from None
     return Captured(saved, variant, sorted(changes), left_out, result)
+
+
+def _require_own(workspace: Workspace, record: Record, patch_id: str, manifest: Path) -> None:
+    """On a later release an included patch's own variant would be chosen, and the edits silently gone."""
+    source = workspace.manifest.sources.get(patch_id)
+    if source and patch_id in record.ids and Path(source.manifest) != manifest:
+        raise Finding(
+            f"{patch_id} comes from {source.manifest}, whose variants for other releases would replace your edits. "
+            "Nothing was changed.",
+            f"`patchkit capture my-{patch_id}` keeps them as a patch of your own, which follows upgrades; "
+            "--force saves them as a variant all the same.",
+        )
 
 
 def _tree_path(workspace: Workspace, name: str) -> str:

@@ -32,6 +32,7 @@ class Variant(NamedTuple):
 class Saved(NamedTuple):
     manifest: Path
     diff: Path
+    other_bases: list[str]  # Of the patch's other variants in that manifest.
 
 
 def require_id(patch_id: str) -> None:
@@ -93,7 +94,8 @@ def save_variant(named: Path | None, patch_id: str, variant: Variant, summary: s
             replace_file(path, text)
             if mode:
                 path.chmod(mode)
-    return Saved(path, diff)
+    other_bases = [str(other["base"]) for other in entry["variants"] if other is not fields and other.get("base")]
+    return Saved(path, diff, other_bases)
 
 
 def _found_or_added(holder: Any, key: str, field: str, value: str) -> Any:

@@ -50,7 +50,9 @@ def capture(options: Options, patch_id: str, paths: tuple[str, ...], summary: st
     workspace = open_workspace(options)
     saved, variant, taken, left_out, result = capturing.capture(workspace, patch_id, paths, summary, flags)
     intro = [*_saved_lines(patch_id, saved, variant, taken), *(f"Left out {p}: {why}" for p, why in left_out.items())]
-    more = _saved_json(patch_id, saved, variant, taken) | {"left_out": left_out}
+    if saved.other_bases:
+        intro.append(f"Its variants for {', '.join(saved.other_bases)} do not gain these edits.")
+    more = _saved_json(patch_id, saved, variant, taken) | {"left_out": left_out, "other_bases": saved.other_bases}
     show_change(options, workspace, result, flags, intro, more)
 
 
