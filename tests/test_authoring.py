@@ -351,3 +351,18 @@ def test_a_refresh_names_the_variants_that_lack_it(toy: Toy) -> None:
     toy.ok("rebase", "mine", "--onto", "2.0.0")
     toy.replace("src/greet.ts", "goodbye", "ciao")
     assert "variants for 2.0.0 do not gain" in toy.ok("capture", "mine", "--no-verify").out
+
+
+def test_a_mistyped_path_is_an_error_and_a_deleted_one_is_not(toy: Toy) -> None:
+    toy.edit({**HOWDY, "README.md": None})
+    refused = toy.run("capture", "mine", "README.md", "src/gret.ts")
+    assert (refused.status, toy.states()) == (2, {})
+    assert "src/gret.ts" in refused.err
+    assert capture(toy, "mine", "README.md")["paths"] == ["README.md"]
+
+
+def test_a_stray_link_does_not_stop_a_capture(toy: Toy) -> None:
+    toy.edit(HOWDY)
+    (toy.root / "src/link.ts").symlink_to("greet.ts")
+    captured = capture(toy, "mine")
+    assert (captured["paths"], list(captured["left_out"])) == (["src/greet.ts"], ["src/link.ts"])

@@ -49,7 +49,7 @@ def capture(workspace: Workspace, patch_id: str, named: Sequence[str], summary: 
                 "Run this again when the registry can be reached.",
             )
         before = _without_wiped(workspace, observe(workspace), patch_id)
-        edits, left_out = _edits(workspace, before, patch_id, [_tree_path(workspace, name) for name in named])
+        edits, left_out = _edits(workspace, before, patch_id, _known_paths(workspace, before, named))
         if not edits and patch_id not in before.ids:
             reasons = "".join(f"\n  {path}: {reason}" for path, reason in left_out.items())
             raise Finding(
@@ -85,6 +85,18 @@ def _require_own(workspace: Workspace, record: Record, patch_id: str, manifest: 
             f"`patchkit capture my-{patch_id}` keeps them as a patch of your own, which follows upgrades; "
             "--force saves them as a variant all the same.",
         )
+
+
+def _known_paths(workspace: Workspace, record: Record, names: Sequence[str]) -> list[str]:
+    """A mistyped path would pass for one without edits. A deleted file or folder is known from before."""
+    paths = [_tree_path(workspace, name) for name in names]
+    for name, path in zip(names, paths, strict=True):
+        if not os.path.lexists(workspace.install.locate(path) or ""):
+            package = split_path(path)[0]
+            published = (join_path(package, inner) for inner in workspace.published.pack(package) or ())
+            if not any(f"{known}/".startswith(f"{path}/") for known in (*record.sources, *published)):
+                raise PatchkitError(f"OMP has no file or folder {name}.", "`patchkit audit` lists what was edited.")
+    return paths
 
 
 def _tree_path(workspace: Workspace, name: str) -> str:
@@ -146,6 +158,8 @@ def _edits(workspace: Workspace, record: Record, patch_id: str, named: list[str]
             left_out[path] = BUNDLE_REASON
         elif not published.confirmed(split_path(path)[0]):
             left_out[path] = "the published files of its package cannot be had"
+        elif os.path.islink(str(install.locate(path))):
+            left_out[path] = "it is a symbolic link, which a patch cannot make"
         elif not known.new and path not in named and is_litter(path):
             left_out[path] = "it looks like an editor's or a tool's leftover; name it to capture it"
         elif is_addon(path) or b"\0" in ((file := disk.get(path)) or published.get(path) or File(b"")).data:
