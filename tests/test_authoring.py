@@ -366,3 +366,12 @@ def test_a_stray_link_does_not_stop_a_capture(toy: Toy) -> None:
     (toy.root / "src/link.ts").symlink_to("greet.ts")
     captured = capture(toy, "mine")
     assert (captured["paths"], list(captured["left_out"])) == (["src/greet.ts"], ["src/link.ts"])
+
+
+def test_a_failed_capture_can_be_replaced_by_other_edits(toy: Toy) -> None:
+    toy.edit({"src/bad.ts": "export const x = (;\n"})
+    assert "still stand in the install" in toy.run("capture", "mine").err
+    toy.edit({"src/bad.ts": None, **HOWDY})
+    assert "--force" in toy.run("capture", "mine").err
+    assert capture(toy, "mine", "--force")["paths"] == ["src/greet.ts"]
+    assert toy.states() == {"mine": "applied"}

@@ -58,6 +58,8 @@ def capture(workspace: Workspace, patch_id: str, named: Sequence[str], summary: 
         if not flags.force:
             _require_own(workspace, before, patch_id, editable_manifest(manifest_path))
         below, changes = _own_changes(workspace, before, patch_id, edits)
+        if not flags.force:
+            _require_nothing_dropped(workspace, below, before, patch_id, set(edits))
         if not changes:
             raise Finding(f"Your edits undo all of {patch_id}.", f"`patchkit revert {patch_id}` takes it out.")
         listed = workspace.manifest.get(patch_id)
@@ -69,9 +71,8 @@ def capture(workspace: Workspace, patch_id: str, named: Sequence[str], summary: 
         except Finding as error:
             again = f"Mend the files, and run `patchkit capture {patch_id}` again."
             hint = again if isinstance(error, CheckFailed) else error.hint
-            raise Finding(
-                f"Your edits are saved as {saved.diff}, and are not applied.\n{error.message}", hint
-            ) from None
+            standing = f"Your edits are saved as {saved.diff}, and still stand in the install's files."
+            raise Finding(f"{standing}\n{error.message}", hint) from None
     return Captured(saved, variant, sorted(changes), left_out, result)
 
 
@@ -194,7 +195,6 @@ def _own_changes(workspace: Workspace, record: Record, patch_id: str, edits: Cha
             ) from None
     result = Overlay(upto.tree, edits)
     paths = {*edits, *(upto.placed[patch_id].changes if patch_id in upto.placed else ())}
-    _require_nothing_dropped(workspace, below, record, patch_id, paths)
     return below, {path: result.get(path) for path in sorted(paths) if result.get(path) != below.tree.get(path)}
 
 
@@ -210,7 +210,7 @@ def _require_nothing_dropped(
         if dropped:
             raise Finding(
                 f"{patch_id} is not applied, so capturing now would drop its changes to {dropped[0]}.",
-                f"Run `patchkit apply {patch_id}` first, or capture under another id.",
+                f"Run `patchkit apply {patch_id}` first, capture under another id, or add --force to replace it.",
             )
 
 
