@@ -54,7 +54,7 @@ def audit_packages(workspace: Workspace, packages: list[str], unchecked: dict[st
         harmless = made_by_installer(marks, published)
         found |= {path: mark for path, mark in marks.items() if path not in harmless}
     record = workspace.record
-    if found.keys() - record.files.keys():
+    if any(path not in record.files or mark not in record.files[path] for path, mark in found.items()):
         record = observe(workspace, tuple(patch.id for patch in workspace.listed()))
     bundle = {install.entry, *record.bundle} if install.bundled and MAIN in packages else set()
     carried = carried_edits(workspace, record)

@@ -155,3 +155,12 @@ def test_without_the_registry_a_sibling_is_unchecked_and_the_rest_unconfirmed(to
     assert (first["unchecked"], first["confirmed"]) == ({"pi-tui": "its published files cannot be had"}, False)
     toy.edit({SIBLING: "edited\n", "README.md": "edited\n"})
     assert audit(toy) == {"README.md": ("stray", "edited")}
+
+
+def test_a_patch_applied_by_hand_in_another_patchs_file_is_no_drift(toy: Toy):
+    toy.add_patch("howdy", HOWDY)
+    toy.apply()
+    toy.add_patch("ciao", {"src/greet.ts": GREET.replace("goodbye", "ciao")})
+    toy.replace("src/greet.ts", "goodbye", "ciao")
+    assert toy.states()["ciao"] == "applied"
+    assert audit(toy)["src/greet.ts"] == ("patch", "edited")
