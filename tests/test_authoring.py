@@ -375,3 +375,10 @@ def test_a_failed_capture_can_be_replaced_by_other_edits(toy: Toy) -> None:
     assert "--force" in toy.run("capture", "mine").err
     assert capture(toy, "mine", "--force")["paths"] == ["src/greet.ts"]
     assert toy.states() == {"mine": "applied"}
+
+
+def test_rebase_onto_another_release_says_what_is_true_of_it(toy: Toy) -> None:
+    toy.publish("2.0.0")
+    toy.add_patch("howdy", HOWDY)
+    assert "no version, tarball or folder" in toy.run("rebase", "howdy", "--onto", "typo.tgz").err
+    assert "with OMP 2.0.0 installed" in toy.ok("rebase", "howdy", "--onto", "2.0.0").out

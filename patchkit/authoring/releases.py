@@ -15,6 +15,10 @@ from patchkit.runtime.published import Published, release_folder, release_tree, 
 from patchkit.tree import MAIN, Tree, split_path
 
 
+def _is_version(name: str) -> bool:
+    return name[:1].isdigit() and "/" not in name
+
+
 @contextmanager
 def open_release(name: str) -> Iterator[Tree]:
     if os.path.isdir(name):
@@ -28,7 +32,7 @@ def open_release(name: str) -> Iterator[Tree]:
 
         with tempfile.TemporaryDirectory(prefix="patchkit-") as scratch:
             yield tree_around(write_pack(Path(scratch, "release.pack"), tarball_files(Path(name))))
-    elif name[:1].isdigit() and "/" not in name:
+    elif _is_version(name):
         yield release_tree(name)
     else:
         raise PatchkitError(f"{name} is no version, tarball or folder.")
@@ -36,7 +40,7 @@ def open_release(name: str) -> Iterator[Tree]:
 
 def open_published(name: str) -> tuple[Published, str]:
     """Return a release with its version, which a variant needs as its base."""
-    if not os.path.exists(name):
+    if _is_version(name) and not os.path.exists(name):
         return release_tree(name), name
     with open_release(name) as tree:
         try:

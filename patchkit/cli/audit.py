@@ -21,7 +21,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def _lines(found: Audit, against: str, diffs: dict[str, str]) -> Iterator[str]:
+def _lines(found: Audit, against: str, diffs: dict[str, str], bare: bool) -> Iterator[str]:
     for difference in found.differences:
         label = click.style("drift", fg="red") if difference.drift else click.style("ok   ", fg="green")
         yield click.format_filename(f"{label} {difference.path}: {difference.reason}")
@@ -31,6 +31,7 @@ def _lines(found: Audit, against: str, diffs: dict[str, str]) -> Iterator[str]:
     verdict = f"Drift in {_count(len(found.drift), 'file')}" if found.drift else "No drift"
     yield f"{verdict}: {_count(len(found.checked), 'package')} compared with {against}."
     owners = {difference.owner for difference in found.drift}
+    owners -= {"stale-bundle"} if bare else set()  # Nothing can be rebuilt there.
     yield from [f"next: {advice}" for mended, advice in _NEXT if mended & owners][:1]
     if diffs:
         yield "\n" + "".join(diffs.values()).removesuffix("\n")
@@ -80,4 +81,4 @@ def audit(options: Options, packages: tuple[str, ...], source: Path | None, ref:
             {**each._asdict(), "drift": each.drift, "diff": diffs.get(each.path)} for each in found.differences
         ],
     }
-    finish(options, result, _lines(found, against, diffs), ok=not found.drift)
+    finish(options, result, _lines(found, against, diffs, install.bare), ok=not found.drift)

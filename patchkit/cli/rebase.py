@@ -74,14 +74,14 @@ def _rebase_patch(options: Options, patch_id: str, onto: str | None, abort: bool
     rebased = rebasing.rebase_patch(catalog, patch_id, published, version, beside)
     result = {"id": patch_id, "onto": version, **rebased._asdict(), "saved": rebased.saved and rebased.saved.diff}
     again = f"patchkit rebase {patch_id}" + (f" --onto {onto}" if onto else "")
-    finish(options, result, _lines(patch_id, version, rebased, again), ok=rebased.outcome != "conflict")
+    finish(options, result, _lines(patch_id, version, rebased, again, not onto), ok=rebased.outcome != "conflict")
 
 
-def _lines(patch_id: str, version: str, rebased: "Rebased", again: str) -> Iterator[str]:
+def _lines(patch_id: str, version: str, rebased: "Rebased", again: str, installed: bool) -> Iterator[str]:
     yield from rebased.notes
     if rebased.saved:
         yield f"Saved {patch_id} for OMP {version} as {rebased.saved.diff}"
-        yield f"next: patchkit apply {patch_id}"
+        yield f"next: patchkit apply {patch_id}" + ("" if installed else f", with OMP {version} installed")
     elif rebased.folder:
         if rebased.unresolved:
             yield "Resolve the conflict markers in:"

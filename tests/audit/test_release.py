@@ -1,6 +1,7 @@
 """`patchkit audit` against the published release."""
 
 import os
+import shutil
 
 from patchkit.tree import File
 from tests.support.toy import GREET, Toy, snapshot
@@ -164,3 +165,13 @@ def test_a_patch_applied_by_hand_in_another_patchs_file_is_no_drift(toy: Toy):
     toy.replace("src/greet.ts", "goodbye", "ciao")
     assert toy.states()["ciao"] == "applied"
     assert audit(toy)["src/greet.ts"] == ("patch", "edited")
+
+
+def test_a_bare_tarball_is_not_told_to_rebuild(toy: Toy):
+    toy.publish("2.0.0", {SIBLING: "box", "dist/cli.js": "bundle"}, entry="dist/cli.js")
+    toy.install("2.0.0")
+    shutil.rmtree(toy.root / "node_modules")
+    toy.add_patch("howdy", HOWDY)
+    toy.apply()
+    assert audit(toy)["dist/cli.js"] == ("stale-bundle", "stale")
+    assert "next:" not in toy.run("audit").out
