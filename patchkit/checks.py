@@ -27,7 +27,6 @@ def check_running(install: Install, record: Record) -> list[str]:
     passed = ["starts"]
     patches = [applied.patch for applied in record.patches]
     if suites := list(dict.fromkeys(suite for patch in patches for suite in patch.verify)):
-        progress.step("Checking the patched behaviour")
         for outcome in check_behaviour(install, suites, quick=True):
             _require(outcome)
         passed += [f"oracle:{suite}" for suite in suites]

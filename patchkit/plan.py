@@ -19,6 +19,7 @@ class Flags(NamedTuple):
     verify: bool = True
     keep_going: bool = False
     force: bool = False
+    fresh: bool = False  # The install was made a moment ago, so it need not be searched for stray edits.
 
 
 class Plan(NamedTuple):
@@ -66,7 +67,8 @@ def plan_patches(
     targets = {path: change.new for path, change in after.files.items()}
     untouched: set[str] = set()
     if rebuild:
-        targets |= {path: workspace.published.fingerprint(path) for path in _strays(workspace) if path not in targets}
+        strays = [] if flags.fresh else _strays(workspace)
+        targets |= {path: workspace.published.fingerprint(path) for path in strays if path not in targets}
         # The bundle is replaced once it is built, but an edit in it must stop us now.
         targets[install.entry] = workspace.published.fingerprint(install.entry)
         untouched = {*before.bundle, install.entry}

@@ -29,6 +29,8 @@ def _plan(workspace: Workspace, number: int | None, flags: Flags) -> Plan:
     published = {path: change.old for path, change in (operation.before.files | operation.after.files).items()}
     # What the operation left; and to undo it, what it overwrote, which may be a hand edit that no record holds.
     targets = published | {path: change.new for path, change in operation.after.files.items()}
+    # A capture, and undoing one, writes nothing: the same bytes only change their owner.
+    targets |= {path: change.new for path, change in after.files.items() if workspace.found(path, change) == change.new}
     targets |= {path: change.old if undo else change.new for path, change in operation.writes.items()}
     # With every path known, no published file is looked up, so no network is needed.
     known = operation.writes | {path: Change(mark, mark) for path, mark in published.items()}

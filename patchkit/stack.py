@@ -1,7 +1,7 @@
 """The published release plus patches, in order, in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from patchkit.anchors import check_anchors, replaced_anchors
@@ -21,12 +21,20 @@ class Placed(NamedTuple):
     notes: list[str]
 
 
+@contextmanager
+def _naming(patch: Patch) -> Iterator[None]:
+    try:
+        yield
+    except PatchkitError as error:
+        raise type(error)(f"{patch.id}: {error.message}", error.hint) from None
+
+
 class Library:
     """What all the stacks of one command share: contents, parsed diffs, and other releases."""
 
     def __init__(self, catalog: Catalog, guard: Callable[[str], None] = lambda path: None) -> None:
         self.catalog = catalog
-        self.guard = guard  # Refuses a path that must not be written.
+        self._guard = guard  # Refuses a path that must not be written.
         self._diffs: dict[str, Diff] = {}
         self._releases: dict[str, Published | None] = {}
 
@@ -34,13 +42,16 @@ class Library:
         if not patch.recipe or not (content := patch.recipe.diff):
             return None
         if content not in self._diffs:
-            try:
-                self._diffs[content] = diff = parse_diff(self.catalog.read(content), tree)
-                for path in diff.paths:
-                    self.guard(path)
-            except PatchkitError as error:
-                raise type(error)(f"{patch.id}: {error.message}", error.hint) from None
+            with _naming(patch):
+                diff = parse_diff(self.catalog.read(content), tree)
+            self.require_writable(patch, diff.paths)
+            self._diffs[content] = diff
         return self._diffs[content]
+
+    def require_writable(self, patch: Patch, paths: Iterable[str]) -> None:
+        with _naming(patch):
+            for path in paths:
+                self._guard(path)
 
     def new_files(self, recipe: Recipe) -> Changes:
         return {path: File(self.catalog.read(content)) for path, content in recipe.files.items()}
@@ -92,8 +103,8 @@ class Stack:
         if origin is not self.tree:
             changes, notes, moved = self._port(changes, origin, notes, recipe)
         changes = {path: file for path, file in changes.items() if file != self.tree.get(path)}
+        self.library.require_writable(patch, changes)
         for path in changes:
-            self.library.guard(path)
             if self.published.pack(package := split_path(path)[0]) is None:
                 raise Conflict(f"it changes {path}, and this OMP has no package {package}")
         check_anchors(recipe.anchors, Overlay(self.tree, changes), moved, replaced)

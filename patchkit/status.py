@@ -1,9 +1,11 @@
 """Each patch's state, from what is on disk."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from patchkit import choice as choices
+from patchkit.manifest.locations import builtin_manifest
 from patchkit.manifest.model import Patch
 from patchkit.observe import edited_by_hand, observe
 from patchkit.store.records import Applied, Record
@@ -70,7 +72,7 @@ def _report(workspace: Workspace, failures: Mapping[str, str], lenient: bool) ->
         elif patch.id in conflicts:
             state, reason, command = "conflict", conflicts[patch.id], f"rebase {patch.id}"
         elif not placed[patch.id].changes:
-            state, reason, command = "upstream", "this release has all its changes", None
+            state, reason, command = "upstream", "all its changes are there already", None
         else:
             state, reason, command, notes = "pending", _why_pending(record, patch), "apply", placed[patch.id].notes
         untested = patch.untested and state != "upstream"
@@ -87,6 +89,12 @@ def _why_pending(record: Record, patch: Patch) -> str:
     return "not applied"
 
 
+def _capture_id(workspace: Workspace, patch: Patch) -> str:
+    """An edit of a built-in patch needs an id of its own, or a newer built-in variant would replace it."""
+    source = workspace.manifest.sources.get(patch.id) if workspace.listed() else None
+    return f"my-{patch.id}" if source and Path(source.manifest) == builtin_manifest().resolve() else patch.id
+
+
 def _standing(
     workspace: Workspace, record: Record, applied: Applied, patch: Patch, edited: set[str]
 ) -> tuple[str, str, str | None]:
@@ -95,7 +103,7 @@ def _standing(
 
     files = record.files
     if by_hand := [path for path in applied.paths if path in edited]:
-        return "modified", f"{by_hand[0]} was edited by hand", f"capture {patch.id}"
+        return "modified", f"{by_hand[0]} was edited by hand", f"capture {_capture_id(workspace, patch)}"
     if applied.paths and (by_hand := sorted(edited.intersection(record.bundle))):
         return "modified", f"{by_hand[0]} is not the bundle that patchkit built", "apply --force"
     if gone := changed(applied.paths):
@@ -103,7 +111,7 @@ def _standing(
     if applied.patch.recipe != patch.recipe:
         return "outdated", "the patch has changed since it was applied", "apply"
     if not applied.paths:
-        return "upstream", "this release has all its changes", None
+        return "upstream", "all its changes are there already", None
     if workspace.install.bare and not applied.live:
         return "not-live", "in src/ only: without its dependencies, the bundle cannot be rebuilt", None
     if not applied.live or changed(list(record.bundle)):

@@ -1,5 +1,6 @@
 """python -m benchmarks.speed [peers|commands|scale]..."""
 
+import compileall
 import os
 import tempfile
 from pathlib import Path
@@ -7,6 +8,7 @@ from unittest import mock
 
 import click
 
+import patchkit
 from benchmarks.speed import commands, peers, scale
 from tests.support.releases import CACHE, bun_folder, npm_settings
 
@@ -18,6 +20,8 @@ PARTS = {"peers": peers.compare, "commands": commands.time_all, "scale": scale.g
 @click.option("--rounds", default=21, show_default=True, help="Runs of each quick command.")
 def main(parts: tuple[str, ...], rounds: int) -> None:
     """Print the tables of docs/performance.md. Linux only; nothing outside .cache/ is touched."""
+    # As pip does on install; an editable one may never have been compiled.
+    compileall.compile_dir(Path(patchkit.__file__).parent, quiet=1)
     path = f"{bun_folder()}{os.pathsep}{os.environ['PATH']}"
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "BUN_INSTALL"))}
     for part in parts or PARTS:

@@ -40,6 +40,7 @@ def _jobs(install: Install, scratch: Path) -> Iterator[tuple[str, Job, bool]]:
     )
     yield "doctor", patchkit("doctor"), False
     yield "verify", patchkit("verify"), True
+    yield "verify codex-layered-sources --fuzz 1000", patchkit("verify", "codex-layered-sources", "--fuzz", 1000), True
     yield "capture ID, rebuilt and checked", patchkit("capture", "mine", prepare=edit), True
     diff = Path.home() / ".config/patchkit/patches/mine/18.2.3.diff"
     yield "import FILE", patchkit("--manifest", scratch / "m.yaml", "import", diff, "--id", "a", "--force"), False

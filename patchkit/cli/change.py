@@ -57,16 +57,18 @@ def show_change(
     plan, operation = result
     removed = [name for name in plan.before.ids if name not in plan.after.ids]
     concerned = {*plan.after.ids, *plan.conflicts}
-    # With everything reverted, the text has no state to show, and finding them would mean placing every patch.
-    needs_states = options.json or concerned or plan.after.choice.only is None
+    # With every file published again, the text has no state to show, and finding them would mean placing each patch.
+    all_gone = plan.writes.keys() >= plan.before.sources.keys()
+    needs_states = options.json or concerned or not all_gone or plan.after.choice.only is None
     found = report(workspace, plan.conflicts, lenient=True) if needs_states else Report([], True, False)
-    shown = [
-        p for p in found.patches if p.id in concerned or (p.state == "upstream" and plan.after.choice.only is None)
-    ]
+    # Undoing a capture leaves its edits, which are still that patch.
+    concerned |= {p.id for p in found.patches if p.id in removed and p.state in ("applied", "not-live")}
+    whole = plan.after.choice.only is None
+    shown = [patch for patch in found.patches if patch.id in concerned or (patch.state == "upstream" and whole)]
     if flags.dry_run:
         lines = [*(f"would revert {name}" for name in removed), *_plan_lines(result)] or ["Nothing to do."]
     else:
-        reverted = [f"{'reverted':9} {name}" for name in removed if name not in plan.conflicts]
+        reverted = [f"{'reverted':9} {name}" for name in removed if name not in concerned]
         lines = [*reverted, *patch_lines(found._replace(patches=shown), details=False), *_closing_lines(result)]
     dormant = flags.verify and not flags.dry_run and any(patch.state == "not-live" for patch in shown)
     outcome = (describe(workspace.install, found) if options.json else {}) | {

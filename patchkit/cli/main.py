@@ -1,22 +1,27 @@
 """The entry point: finds a command without importing the others, and turns errors into messages."""
 
+# ruff: noqa: E402
 import gc
+import gettext
 
 # A command is short-lived, and collecting while the imports run costs a tenth of `status`.
 gc.disable()
+# patchkit speaks English only, and click would search the disk for a translation of each of its messages.
+gettext.gettext = str  # type: ignore[assignment]
 
-import importlib  # noqa: E402
-import json  # noqa: E402
-import os  # noqa: E402
-import signal  # noqa: E402
-import sys  # noqa: E402
-from typing import NoReturn  # noqa: E402
+import importlib
+import json
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import NoReturn
 
-import click  # noqa: E402
+import click
 
-from patchkit import __version__, progress  # noqa: E402
-from patchkit.cli.common import Options, with_global_options  # noqa: E402
-from patchkit.errors import PatchkitError  # noqa: E402
+from patchkit import __version__, progress
+from patchkit.cli.common import Options, with_global_options
+from patchkit.errors import PatchkitError
 
 # Command name -> "module:attribute" under patchkit.cli, in the order of --help.
 COMMANDS = {
@@ -98,4 +103,8 @@ def main(arguments: list[str]) -> int:
 def run() -> NoReturn:
     # Being terminated unwinds like Ctrl-C, so that a half-made change is restored at once.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(main(sys.argv[1:]))
+    status = main(sys.argv[1:])
+    with suppress(OSError):  # The reader of a pipe has gone.
+        sys.stdout.flush()
+    # Tearing the interpreter down takes a tenth of `status`, and every file and child is closed by now.
+    os._exit(status)

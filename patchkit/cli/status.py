@@ -52,5 +52,5 @@ def status(options: Options) -> None:
     workspace = open_workspace(options)
     install, found = workspace.install, report(workspace)
     heading = f"OMP {install.version}, run from {'its bundle' if install.bundled else 'source'}, in {install.root}"
-    result = describe(install, found) | {"manifest": workspace.manifest.path}
+    result = describe(install, found) | {"manifest": workspace.manifest.path} if options.json else {}
     finish(options, result, [heading, *patch_lines(found, details=True)], found.ok)

@@ -41,10 +41,11 @@ class Install:
         """Whether `omp` runs a bundle, so that editing the sources alone does nothing."""
         return self.entry.startswith("dist/")
 
-    @property
+    @cached_property
     def bare(self) -> bool:
         """Whether this is a tarball without its dependencies, which can be neither run nor rebuilt."""
-        return bool(self.absent_siblings) and len(self.packages) == 1
+        siblings = sibling_versions(self._package_json)
+        return bool(siblings) and not any(_resolve(self.root, name) for name in siblings)
 
     @property
     def packages(self) -> dict[str, Path]:

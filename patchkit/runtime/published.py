@@ -80,8 +80,9 @@ def registry_pack(package: str, version: str) -> Pack:
         return pack
     import tempfile
 
-    from patchkit.runtime.registry import download_tarball
+    from patchkit.runtime.registry import download_tarball, require_version
 
+    require_version(version)
     progress.step(f"Fetching the published files of {package} {version}")
     with tempfile.TemporaryDirectory(prefix="patchkit-") as scratch:
         pack = write_pack(path, tarball_files(download_tarball(package, version, Path(scratch))))

@@ -137,3 +137,13 @@ def test_a_dry_run_and_a_wrong_number_change_nothing(toy: Toy, monkeypatch) -> N
     for number in ("2", "-1", "one", "9" * 400):
         assert toy.run("rollback", number).status == 2
     assert (toy.snapshot(), numbers(toy)) == (patched, [1])
+
+
+def test_undoing_a_capture_leaves_the_edit_and_can_be_undone(toy: Toy) -> None:
+    toy.add_patch("notes", {"README.md": "notes\n"})
+    toy.apply()
+    toy.edit({"README.md": "my notes\n"})
+    toy.ok("capture", "mine", "--no-verify")
+    assert "reverted" not in toy.ok("rollback").out
+    toy.ok("rollback")
+    assert (toy.read("README.md"), toy.states()) == ("my notes\n", {"notes": "applied", "mine": "applied"})
