@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from packaging.version import Version
-
 from patchkit.oracle.optin.common import bad_settings, setup_with, sources_of
 from patchkit.oracle.optin.reference import provider_options as reference
 from patchkit.oracle.optin.reference.settings import DEFAULTS, Settings
 from patchkit.oracle.optin.services.anthropic import anthropic
 from patchkit.oracle.optin.services.exa import context_of, exa_api, exa_mcp
 from patchkit.oracle.optin.services.kimi import kimi
+from patchkit.oracle.reference.releases import release_of
 from patchkit.oracle.scenario import Scenario, Search, Seen, query_for
 from patchkit.oracle.wire import Service
 
@@ -54,7 +53,7 @@ def _anthropic(name: str, version: str, written: Settings, site: str = "") -> Sc
         [one] = seen
         return {"tools": [request.json.get("tools") for request in one.requests], "sources": sources_of(one)}
 
-    derived = [site] if site and Version(version.partition("-")[0]) >= Version("17.1.2") else []
+    derived = [site] if site and release_of(version).maps_site_terms else []
     tool = reference.anthropic_tool({**DEFAULTS, **written}, derived)
     # Claude wants more searches than `max_uses` grants. What it found before must survive that.
     serve = anthropic("An answer.", list(_PAGES), searches_wanted=3)

@@ -18,6 +18,7 @@ class Release(NamedTuple):
     unavailable_choice_fails: bool  # otherwise `--provider` gives way to the chain
     moves_official_backend: bool  # `openai-codex` may have another `baseUrl`
     has_order_setting: bool  # `providers.webSearchOrder`
+    maps_site_terms: bool  # `site:` in a query becomes a provider's own filter
     rejects_reply_without_search: bool
     merges_search_sources: bool  # with the citations; it also normalises them and drops `utm_source=openai`
     search_is_a_role: bool
@@ -39,6 +40,7 @@ def release_of(version: str) -> Release:
         unavailable_choice_fails=(14, 5, 13) <= number < (15, 4, 0) or number >= (17, 0, 5),
         moves_official_backend=number >= (17, 0, 5),
         has_order_setting=number >= (17, 1, 0),
+        maps_site_terms=number >= (17, 1, 2),
         rejects_reply_without_search=number >= (17, 2, 0),
         merges_search_sources=number >= (17, 2, 13),
         search_is_a_role=number >= (18, 2, 7),

@@ -34,8 +34,14 @@ def _list_of(good: Rule) -> Rule:
 
 def domain_list(most: float = float("inf"), paths: bool = False) -> Rule:
     pattern = r"[\w-]+(\.[\w-]+)*" + (r"(/\S*)?" if paths else "")
-    well_formed = _list_of(lambda entry: all(re.fullmatch(pattern, domain) for domain in domains([entry])))
-    return lambda value: well_formed(value) and len(domains(value)) <= most
+
+    def well_formed(entry: str) -> bool:
+        try:
+            return all(re.fullmatch(pattern, domain) for domain in domains([entry]))
+        except UnicodeError:  # A label is empty or too long.
+            return False
+
+    return lambda value: _list_of(well_formed)(value) and len(domains(value)) <= most
 
 
 _DECLARED: dict[str, tuple[Any, Rule]] = {
