@@ -382,3 +382,13 @@ def test_rebase_onto_another_release_says_what_is_true_of_it(toy: Toy) -> None:
     toy.add_patch("howdy", HOWDY)
     assert "no version, tarball or folder" in toy.run("rebase", "howdy", "--onto", "typo.tgz").err
     assert "with OMP 2.0.0 installed" in toy.ok("rebase", "howdy", "--onto", "2.0.0").out
+
+
+@pytest.mark.parametrize("name", ["1234", "1.10", "007", "true", "no"])
+def test_an_id_that_yaml_reads_as_a_value_is_not_added_twice(toy: Toy, name: str) -> None:
+    toy.add_patch("howdy", HOWDY)
+    toy.manifest.write_text(toy.manifest.read_text().replace("id: howdy", f"id: {name}"))
+    toy.apply()
+    toy.replace("src/greet.ts", "goodbye", "ciao")
+    capture(toy, name)
+    assert toy.states() == {name: "applied"}

@@ -129,6 +129,11 @@ class _Document:
         head = re.match(r"(?:[ \t]*(?:#.*)?\n)*(?=---)", text)
         self._head = head[0] if head else ""
         self.root = self._yaml.load(text.removeprefix(self._head))
+        # An id such as 1234 has been read as a number, which no id would equal.
+        entries = self.root.get("patches") or []
+        for entry, typed in zip(entries, YAML(typ="base").load(text).get("patches") or [], strict=True):
+            if not isinstance(entry["id"], str):
+                entry["id"] = typed["id"]
 
     @staticmethod
     def quoted(text: str) -> Any:
