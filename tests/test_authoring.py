@@ -392,3 +392,11 @@ def test_an_id_that_yaml_reads_as_a_value_is_not_added_twice(toy: Toy, name: str
     toy.replace("src/greet.ts", "goodbye", "ciao")
     capture(toy, name)
     assert toy.states() == {name: "applied"}
+
+
+def test_a_refresh_says_where_the_diff_that_it_replaces_went(toy: Toy) -> None:
+    toy.add_patch("mine", HOWDY)
+    toy.apply()
+    never_applied = toy.add_patch("mine", CIAO).read_bytes()
+    toy.replace("src/greet.ts", '"!"', '"?"')
+    assert Path(capture(toy, "mine")["replaced"]).read_bytes() == never_applied

@@ -33,6 +33,7 @@ class Saved(NamedTuple):
     manifest: Path
     diff: Path
     other_bases: list[str]  # Of the patch's other variants in that manifest.
+    replaced: Path | None  # The copy of the diff that stood there.
 
 
 def require_id(patch_id: str) -> None:
@@ -86,8 +87,8 @@ def save_variant(named: Path | None, patch_id: str, variant: Variant, summary: s
             elif value != fields.get(key):
                 fields[key] = value
         diff = Path(os.path.realpath(path.parent / os.path.expanduser(fields["diff"].replace("\\", "/"))))
-        if diff.exists() and (replaced := diff.read_bytes()) != variant.diff:
-            rescue(state_dir(), f"{patch_id}.diff", replaced)
+        former = diff.read_bytes() if diff.exists() else variant.diff
+        replaced = Path(rescue(state_dir(), f"{patch_id}.diff", former)) if former != variant.diff else None
         replace_file(diff, variant.diff)
         if (text := document.dump()) != original:
             mode = stat.S_IMODE(path.stat().st_mode) if existed else None
@@ -95,7 +96,7 @@ def save_variant(named: Path | None, patch_id: str, variant: Variant, summary: s
             if mode:
                 path.chmod(mode)
     other_bases = [str(other["base"]) for other in entry["variants"] if other is not fields and other.get("base")]
-    return Saved(path, diff, other_bases)
+    return Saved(path, diff, other_bases, replaced)
 
 
 def _found_or_added(holder: Any, key: str, field: str, value: str) -> Any:

@@ -20,7 +20,7 @@ _summary_option = click.option("--summary", metavar="TEXT", help="One line on wh
 
 def _saved_json(patch_id: str, saved: "Saved", variant: "Variant", paths: Sequence[str]) -> dict[str, object]:
     fields = {"base": variant.base, "paths": paths, "anchors": variant.anchors, "requires": variant.requires}
-    return {"id": patch_id, "manifest": saved.manifest, "diff": saved.diff, **fields}
+    return {"id": patch_id, "manifest": saved.manifest, "diff": saved.diff, "replaced": saved.replaced, **fields}
 
 
 def _saved_lines(patch_id: str, saved: "Saved", variant: "Variant", paths: Sequence[str]) -> Iterator[str]:
@@ -28,6 +28,8 @@ def _saved_lines(patch_id: str, saved: "Saved", variant: "Variant", paths: Seque
     yield from (f"  {path}" for path in paths[:_LISTED_FILES])
     if len(paths) > _LISTED_FILES:
         yield f"  and {len(paths) - _LISTED_FILES} more"
+    if saved.replaced:
+        yield f"The diff that it replaces is kept as {saved.replaced}"
     if variant.requires:
         yield f"It builds on {', '.join(variant.requires)}, which it now requires."
 
