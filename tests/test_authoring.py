@@ -400,3 +400,15 @@ def test_a_refresh_says_where_the_diff_that_it_replaces_went(toy: Toy) -> None:
     never_applied = toy.add_patch("mine", CIAO).read_bytes()
     toy.replace("src/greet.ts", '"!"', '"?"')
     assert Path(capture(toy, "mine")["replaced"]).read_bytes() == never_applied
+
+
+def test_redoing_only_the_conflict_by_hand_does_not_drop_the_rest(toy: Toy) -> None:
+    toy.add_patch("howdy", {**HOWDY, "README.md": "# Howdy\n"})
+    toy.publish("2.0.0", {"src/greet.ts": GREET.replace("hello", "hi")})
+    toy.install("2.0.0")
+    toy.edit(HOWDY)
+    refused = toy.run("capture", "howdy")
+    assert refused.status == 1
+    assert "README.md" in refused.err
+    toy.edit({"README.md": "# Howdy\n"})
+    assert capture(toy, "howdy")["paths"] == ["README.md", "src/greet.ts"]

@@ -202,16 +202,18 @@ def _require_nothing_dropped(
     workspace: Workspace, below: Stack, record: Record, patch_id: str, paths: set[str]
 ) -> None:
     """Capturing under the name of a patch that is not applied would replace it with the new edits alone."""
-    if (listed := workspace.manifest.get(patch_id)) and patch_id not in record.ids:
-        try:
-            dropped = sorted(below.place(listed).changes.keys() - paths)
-        except Conflict:
-            return  # It is being redone by hand, for a release that it does not fit.
-        if dropped:
-            raise Finding(
-                f"{patch_id} is not applied, so capturing now would drop its changes to {dropped[0]}.",
-                f"Run `patchkit apply {patch_id}` first, capture under another id, or add --force to replace it.",
-            )
+    if not (listed := workspace.manifest.get(patch_id)) or patch_id in record.ids:
+        return
+    try:
+        changed, first = list(below.place(listed).changes), "apply"
+    except Conflict:  # It may be being redone by hand, and then in all of its files that are still there.
+        diff = below.library.diff(listed, below.tree)
+        changed, first = [path for path in (diff.paths if diff else ()) if path in below.tree], "rebase"
+    if dropped := sorted(set(changed) - paths):
+        raise Finding(
+            f"{patch_id} is not applied, so capturing now would drop its changes to {dropped[0]}.",
+            f"Run `patchkit {first} {patch_id}` first, capture under another id, or add --force to replace it.",
+        )
 
 
 def _make_live(workspace: Workspace, before: Record, patch_id: str, flags: Flags) -> pipeline.Result:
