@@ -412,3 +412,15 @@ def test_redoing_only_the_conflict_by_hand_does_not_drop_the_rest(toy: Toy) -> N
     assert "README.md" in refused.err
     toy.edit({"README.md": "# Howdy\n"})
     assert capture(toy, "howdy")["paths"] == ["README.md", "src/greet.ts"]
+
+
+@pytest.mark.parametrize("resolve", [Path.unlink, lambda file: file.write_text("")], ids=["deleted", "emptied"])
+def test_a_deletion_that_conflicts_can_be_kept(toy: Toy, resolve) -> None:
+    toy.add_patch("tidy", {**HOWDY, "README.md": None})
+    toy.publish("2.0.0", {"README.md": "# A newer toy\n"})
+    toy.install("2.0.0")
+    resolve(Path(toy.run("rebase", "tidy", "--json").json["folder"], "README.md"))
+    toy.ok("rebase", "tidy")
+    toy.apply()
+    assert not (toy.root / "README.md").exists()
+    assert toy.read("src/greet.ts") == HOWDY["src/greet.ts"]

@@ -107,6 +107,8 @@ def _start(below: Stack, patch: Patch, folder: Path, conflict: Conflict) -> Reba
     note = {
         "identity": _identity(below, patch, list(merged)),
         "executable": {path: file and file.executable for path, file in merged.items()},
+        "conflicted": conflicted,
+        "deleted": [path for path in conflicted if path in changes and not changes[path]],
     }
     replace_file(folder / _NOTE, json.dumps(note).encode())
     return Rebased("conflict", [conflict.message], folder=folder, unresolved=conflicted)
@@ -117,16 +119,19 @@ def _resume(below: Stack, patch: Patch, folder: Path) -> Rebased:
     try:
         note = json.loads((folder / _NOTE).read_bytes())
         modes: dict[str, bool | None] = note["executable"]
+        conflicted, deleted = note["conflicted"], note["deleted"]
         if note["identity"] != _identity(below, patch, list(modes)):
             raise Finding(f"{patch.id}, or a patch before it, has changed since this rebase began.", start_again)
     except (ValueError, KeyError):
         raise PatchkitError(f"{folder / _NOTE} is damaged.", start_again) from None
-    # A file that the user removed from the folder is one that the patch no longer changes.
-    changes: Changes = {path: None for path, mode in modes.items() if mode is None}
+    # A file that the user removed from the folder is one that the patch no longer changes, unless it deleted it.
+    changes: Changes = {path: None for path, mode in modes.items() if mode is None or path in deleted}
     for location in sorted(folder.rglob("*")):
         path = location.relative_to(folder).as_posix()
         if location.is_file() and path != _NOTE and (path in modes or not is_litter(path)):
-            changes[path] = File(location.read_bytes(), bool(modes.get(path)))
+            data = location.read_bytes()
+            # Between markers, the side that has no such file is an empty one.
+            changes[path] = File(data, bool(modes.get(path))) if data.strip() or path not in conflicted else None
 
     def markers(file: File | None) -> int:
         return len(_MARKER.findall(file.data)) if file else 0
