@@ -1,27 +1,23 @@
 """Turns the edits in an install into a patch."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from patchkit import choice as choices
 from patchkit import pipeline
+from patchkit.authoring.edits import find_edits, known_paths
 from patchkit.authoring.save import Saved, Variant, editable_manifest, require_id, save_variant
-from patchkit.authoring.variant import BUNDLE_REASON, catalog_to_extend, make_variant
+from patchkit.authoring.variant import catalog_to_extend, make_variant
 from patchkit.errors import CheckFailed, Conflict, Finding, PatchkitError
-from patchkit.hashing import content_of, is_executable
+from patchkit.hashing import content_of
 from patchkit.observe import observe
 from patchkit.plan import Flags
-from patchkit.runtime.disk import DiskTree, require_inside
-from patchkit.runtime.packs import is_addon
-from patchkit.runtime.scan import differences
+from patchkit.runtime.disk import DiskTree
 from patchkit.stack import Stack
 from patchkit.store.records import Change, Record
-from patchkit.tree import Changes, File, Overlay, join_path, split_path
+from patchkit.tree import Changes, Overlay
 from patchkit.workspace import Workspace
-
-_LITTER_ENDINGS = ("~", ".swp", ".swo", ".orig", ".rej", ".bak", ".DS_Store", "Thumbs.db")
 
 
 class Captured(NamedTuple):
@@ -30,11 +26,6 @@ class Captured(NamedTuple):
     paths: list[str]
     left_out: dict[str, str]  # Each with the reason.
     result: pipeline.Result
-
-
-def is_litter(path: str) -> bool:
-    """What editors and other patch tools leave beside a file."""
-    return path.endswith(_LITTER_ENDINGS) or path.rpartition("/")[2].startswith((".#", "._")) or path.startswith(".pc/")
 
 
 def capture(workspace: Workspace, patch_id: str, named: Sequence[str], summary: str | None, flags: Flags) -> Captured:
@@ -49,7 +40,7 @@ def capture(workspace: Workspace, patch_id: str, named: Sequence[str], summary: 
                 "Run this again when the registry can be reached.",
             )
         before = _without_wiped(workspace, observe(workspace), patch_id)
-        edits, left_out = _edits(workspace, before, patch_id, _known_paths(workspace, before, named))
+        edits, left_out = find_edits(workspace, before, patch_id, known_paths(workspace, before, named))
         if not edits and patch_id not in before.ids:
             reasons = "".join(f"\n  {path}: {reason}" for path, reason in left_out.items())
             raise Finding(
@@ -88,32 +79,6 @@ def _require_own(workspace: Workspace, record: Record, patch_id: str, manifest: 
         )
 
 
-def _known_paths(workspace: Workspace, record: Record, names: Sequence[str]) -> list[str]:
-    """A mistyped path would pass for one without edits. A deleted file or folder is known from before."""
-    paths = [_tree_path(workspace, name) for name in names]
-    for name, path in zip(names, paths, strict=True):
-        if not os.path.lexists(workspace.install.locate(path) or ""):
-            package = split_path(path)[0]
-            published = (join_path(package, inner) for inner in workspace.published.pack(package) or ())
-            if not any(f"{known}/".startswith(f"{path}/") for known in (*record.sources, *published)):
-                raise PatchkitError(f"OMP has no file or folder {name}.", "`patchkit audit` lists what was edited.")
-    return paths
-
-
-def _tree_path(workspace: Workspace, name: str) -> str:
-    """Take a path as typed: a file on disk, or a path inside the package."""
-    location = Path(os.path.realpath(name))
-    if not location.exists() and (workspace.install.root / name).exists():
-        location = Path(os.path.realpath(workspace.install.root / name))
-    for package, folder in sorted(workspace.install.packages.items(), key=lambda item: -len(item[1].parts)):
-        if location.is_relative_to(folder):
-            return join_path(package, "/".join(location.relative_to(folder).parts)).rstrip("/")
-    path = os.path.normpath(name).replace(os.sep, "/")
-    if os.path.isabs(name) or path.startswith(".."):
-        raise PatchkitError(f"{name} is not inside OMP.", f"Its files are in {workspace.install.root}.")
-    return path
-
-
 def _without_wiped(workspace: Workspace, record: Record, patch_id: str) -> Record:
     """After a reinstall, a file edited afresh looks like an edited patch. Its lines tell that the patch is gone."""
     if any(workspace.found(path, change) == change.new for path, change in record.files.items()):
@@ -132,43 +97,6 @@ def _without_wiped(workspace: Workspace, record: Record, patch_id: str) -> Recor
         waiting = [applied.patch for applied in record.patches] + record.waiting
         return record._replace(patches=[], sources={}, waiting=waiting, checks=[])
     return record
-
-
-def _edits(workspace: Workspace, record: Record, patch_id: str, named: list[str]) -> tuple[Changes, dict[str, str]]:
-    """Return what no applied patch explains, and what of that cannot be captured."""
-    install, published = workspace.install, workspace.published
-    own = {path for applied in record.patches if applied.patch.id == patch_id for path in applied.paths}
-    prefixes = tuple(f"{path}/" if path not in ("", ".") else "" for path in named)
-
-    def wanted(path: str) -> bool:
-        return not named or f"{path}/".startswith(prefixes)
-
-    packages = {split_path(prefix)[0] for prefix in prefixes} if named else install.packages.keys()
-    candidates = {path for path in own if wanted(path)}
-    for package in packages & install.packages.keys():
-        candidates.update(differences(install, published, package, wanted))
-    disk = DiskTree.of_install(install)
-    edits: Changes = {}
-    left_out = {}
-    for path in sorted(candidates):
-        known = record.files.get(path) or Change(mark := published.fingerprint(path), mark)
-        found = workspace.found(path, known)
-        if found == known.new or (found == known.old and path not in own):
-            continue
-        if install.bundled and (path == install.entry or path in record.bundle):
-            left_out[path] = BUNDLE_REASON
-        elif not published.confirmed(split_path(path)[0]):
-            left_out[path] = "the published files of its package cannot be had"
-        elif os.path.islink(str(install.locate(path))):
-            left_out[path] = "it is a symbolic link, which a patch cannot make"
-        elif not known.new and path not in named and is_litter(path):
-            left_out[path] = "it looks like an editor's or a tool's leftover; name it to capture it"
-        elif is_addon(path) or b"\0" in ((file := disk.get(path)) or published.get(path) or File(b"")).data:
-            left_out[path] = "it is binary, which a diff cannot hold"
-        else:
-            require_inside(install, path)
-            edits[path] = file and file._replace(executable=is_executable(found or ""))
-    return edits, left_out
 
 
 def _own_changes(workspace: Workspace, record: Record, patch_id: str, edits: Changes) -> tuple[Stack, Changes]:

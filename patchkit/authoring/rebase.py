@@ -6,7 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from patchkit.authoring.capture import is_litter
+from patchkit.authoring.edits import is_litter
 from patchkit.authoring.importing import read_diff
 from patchkit.authoring.save import Saved, save_variant
 from patchkit.authoring.variant import make_variant
