@@ -7,6 +7,7 @@ import yaml
 
 from patchkit.catalog import Catalog
 from patchkit.oracle.reference.backend import OFFICIAL_URL
+from patchkit.oracle.run import cases_of, run_scenarios
 from patchkit.oracle.scenarios.services import EXA_URL
 from tests.support.toy import run_patchkit, snapshot
 
@@ -53,6 +54,9 @@ def test_a_published_release_fails_exactly_where_it_lacks_something(real_omp, ve
     needed = {scenario["patch"] for scenario in failures(run)}
     for patch in {*DEFAULT_PATCHES, *claimed}:
         assert manifest.get(patch).upstream == (patch not in needed), patch
+    # The few scenarios that `apply` runs are enough to see that a patch is missing.
+    quick = {(suite, case.name) for suite, case in cases_of(sorted(needed), version) if case.quick}
+    assert {each["patch"] for each in failures(run) if (each["suite"], each["scenario"]) in quick} == needed
 
 
 @pytest.mark.parametrize("version", RELEASES)
@@ -67,24 +71,28 @@ def test_a_patched_release_passes(real_omp, version):
 
 @pytest.mark.parametrize("patch", DEFAULT_PATCHES)
 def test_a_suite_needs_no_other_patch(real_omp, patch):
-    real_omp("14.9.9")
+    """The scenarios that only vary the files take a process each, and run with all the patches above."""
+    install = real_omp("14.9.9")
     assert run_patchkit("apply", "--no-verify", patch).status == 0
-    run = run_patchkit("verify", "--json", patch)
-    assert (failures(run), run.status) == ([], 0)
+    cases = [(suite, case) for suite, case in cases_of([patch], install.version) if case.quick or case.cli is None]
+    assert {outcome.passed for outcome in run_scenarios(install, cases)} == {True}
 
 
 @pytest.mark.parametrize("version", ["13.19.0", "18.2.3"])
 def test_generated_cases(real_omp, version):
     real_omp(version)
-    stock = run_patchkit("verify", "codex-layered-sources", "--fuzz", 30, "--seed", 1, "--json")
-    assert stock.status == 1
-    again = run_patchkit(*shlex.split(failures(stock)[-1]["again"])[1:], "--json")
-    assert again.json["scenarios"] == failures(stock)[-1:]
-
     assert run_patchkit("apply", "--no-verify").status == 0
     run = run_patchkit("verify", "--fuzz", 200, "--seed", 1, "--json")
     assert failures(run) == []
     assert len(run.json["scenarios"]) == 205
+
+
+def test_a_generated_case_can_fail_and_be_run_again(real_omp):
+    real_omp("14.9.9")
+    stock = run_patchkit("verify", "codex-layered-sources", "--fuzz", 30, "--seed", 1, "--json")
+    assert stock.status == 1
+    again = run_patchkit(*shlex.split(failures(stock)[-1]["again"])[1:], "--json")
+    assert again.json["scenarios"] == failures(stock)[-1:]
 
 
 def test_a_mismatch_is_shown_and_the_users_own_setup_plays_no_part(real_omp, home, monkeypatch):
