@@ -16,7 +16,7 @@ class Catalog:
         self.contents: dict[str, bytes] = {}
         self.stored: Callable[[str], bytes] | None = None  # Reads the contents of patches that only a store knows.
         self._manifests: dict[str, Manifest] = {}
-        self._broken: set[str] = set()
+        self.broken: set[str] = set()  # The releases for which the manifest could not be read.
 
     def manifest(self, version: str) -> Manifest:
         if version not in self._manifests:
@@ -26,10 +26,10 @@ class Catalog:
 
     def listed(self, version: str) -> list[Patch]:
         """The manifest's patches; none if it is broken, since taking patches out must not depend on it."""
-        if version not in self._broken:
+        if version not in self.broken:
             with suppress(PatchkitError):
                 return self.manifest(version).patches
-            self._broken.add(version)
+            self.broken.add(version)
         return []
 
     def offer(self, data: bytes) -> str:

@@ -43,6 +43,8 @@ def report(workspace: Workspace, failures: Mapping[str, str] = {}, lenient: bool
 def _report(workspace: Workspace, failures: Mapping[str, str], lenient: bool) -> Report:
     listed = {patch.id for patch in (workspace.listed() if lenient else workspace.manifest.patches)}
     record = observe(workspace)
+    if workspace.install.version in workspace.catalog.broken:
+        listed = set(record.ids)  # What it lists is not known.
     known = choices.known_patches(workspace.listed(), record)
     wanted = choices.switched_on(record.choice, known)
     standing = {applied.patch.id: applied for applied in record.patches}

@@ -280,6 +280,14 @@ def test_rebase_saves_a_variant_that_needs_no_base(toy: Toy) -> None:
     assert toy.read("src/moved.ts") == HOWDY["src/greet.ts"]
 
 
+def test_rebase_onto_a_patched_folder_means_its_release(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    toy.publish("1.1.0", {"src/greet.ts": "// moved down\n" + GREET})
+    toy.install("1.1.0")
+    toy.apply()
+    assert toy.ok("rebase", "howdy", "--onto", toy.root, "--json").json["outcome"] == "saved"
+
+
 def test_a_conflict_is_resolved_in_a_work_folder(toy: Toy) -> None:
     toy.add_patch("howdy", {**HOWDY, "README.md": None, "src/new.ts": "export {};\n"})
     toy.publish("1.1.0", {"src/greet.ts": GREET.replace("hello", "hi")})

@@ -227,6 +227,15 @@ def test_an_unlisted_patch_stays_until_it_is_reverted(toy: Toy) -> None:
     assert "howdy" not in toy.read("src/greet.ts")
 
 
+def test_a_patch_can_be_reverted_while_the_manifest_is_broken(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    toy.add_patch("ciao", CIAO)
+    toy.apply()
+    toy.manifest.write_text("patches: [")
+    assert "applied   ciao" in toy.ok("revert", "howdy", "--no-verify").out
+    assert toy.read("src/greet.ts") == CIAO["src/greet.ts"]
+
+
 def test_a_sibling_package_is_patched(toy: Toy) -> None:
     toy.publish("1.1.0", {SIBLING: "export const width = 1;\n"})
     toy.install("1.1.0")

@@ -3,15 +3,15 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
-from patchkit.errors import PatchkitError
+from patchkit.errors import PatchkitError, Unavailable
 from patchkit.runtime.disk import DiskTree
 from patchkit.runtime.install import Install
 from patchkit.runtime.packs import tarball_files, write_pack
-from patchkit.runtime.published import Published, release_folder, release_tree, tree_around
+from patchkit.runtime.published import Published, registry_pack, release_folder, release_tree, tree_around
 from patchkit.tree import MAIN, Tree, split_path
 
 
@@ -47,6 +47,8 @@ def open_published(name: str) -> tuple[Published, str]:
             version = str(json.loads(tree["package.json"].data)["version"])
         except (KeyError, ValueError, TypeError):
             raise PatchkitError(f"{name} has no package.json that names a version.") from None
+        with suppress(Unavailable):  # A base is the published release; the folder may have been patched.
+            return tree_around(registry_pack(MAIN, version)), version
         # Kept like an install's first-found files, since the new variant will have to be ported from it in turn.
         files = ((path, tree[path]) for path in takewhile(lambda path: split_path(path)[0] == MAIN, tree))
         return tree_around(write_pack(release_folder(version) / f"{MAIN}.named.found", files)), version
