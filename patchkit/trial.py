@@ -131,7 +131,7 @@ def _run(catalog: Catalog, version: str, patches: list[Patch], verdicts: list[Ve
         workspace.use_catalog(catalog)
         fitting = [patch for patch, verdict in zip(patches, verdicts, strict=True) if verdict.ok]
         target = pipeline.Target(workspace.record, fitting, NO_CHOICE, False, [])
-        result = pipeline.run(workspace, "try", lambda: target, Flags(keep_going=True))
+        result = pipeline.run(workspace, "try", lambda: target, Flags(keep_going=True, fresh=True))
         after = before
         if brisk or (result.operation and result.operation.writes):
             progress.step(f"Running OMP {version} patched")
