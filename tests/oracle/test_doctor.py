@@ -88,6 +88,11 @@ def test_a_bad_setup_is_explained(settle, setup, complaint):
     assert "sk-secret" not in text
 
 
+def test_a_patch_that_was_edited_by_hand_is_not_taken_for_missing(settle):
+    settle(user(gateway()))
+    assert findings(states=APPLIED | {"codex-byok": "modified"}) == [("not-selected", "patchkit verify codex-byok")]
+
+
 def test_dashscope_is_told_from_other_gateways(settle):
     setup = user(gateway("alibaba", baseUrl="https://dashscope.aliyuncs.com/compatible-mode/v1"))
     settle(setup._replace(config={"dashscope": {"protocol": "native"}}))

@@ -5,7 +5,7 @@ from typing import Any
 
 from patchkit.errors import PatchkitError, did_you_mean
 from patchkit.oracle.doctor.explain import explain_reply, require_small
-from patchkit.oracle.doctor.findings import Censor
+from patchkit.oracle.doctor.findings import Cause, Censor
 from patchkit.oracle.doctor.selection import Selection
 from patchkit.oracle.doctor.user import read_user
 from patchkit.oracle.reference.backend import secrets_in
@@ -14,7 +14,7 @@ from patchkit.oracle.reference.releases import release_of
 from patchkit.oracle.reference.reply import read_reply
 
 _PATCHES = ("codex-byok", "codex-layered-sources", "cli-search-preference")
-_LIVE_STATES = ("applied", "upstream", "unlisted", "outdated")
+_LIVE_STATES = ("applied", "upstream", "unlisted", "outdated", "modified")
 
 
 def diagnose(
@@ -45,6 +45,11 @@ def diagnose(
             raise PatchkitError("No gateway in models.yml matches, so nothing was sent.", "`patchkit doctor` says why.")
         reply = search_live(selection.gateway, live_query, user.env, release, censor)
     explanation, causes = explain_reply(reply, release, live, censor) if reply else (None, [])
+    causes += [
+        Cause("not-selected", f"{patch} was edited by hand, so omp may not act as shown.", f"patchkit verify {patch}")
+        for patch in _PATCHES
+        if states.get(patch) == "modified"
+    ]
     return {
         "version": version,
         "folder": str(user.folder),

@@ -24,16 +24,7 @@ def _written(config: object, patches: Collection[str]) -> dict[str, object]:
 
 def bad_settings(config: object, live: Collection[str]) -> list[str]:
     """Return the settings over which a live patch refuses to search."""
-    written = _written(config, live)
-    return [name for name, value in written.items() if _is_unreadable(name, value)] or at_fault(written)
-
-
-def _is_unreadable(name: str, value: object) -> bool:
-    try:
-        at_fault({name: value})
-    except UnicodeError:  # A domain with an empty or overlong label.
-        return True
-    return False
+    return at_fault(_written(config, live))
 
 
 def dashscope_address(config: object, gateway: Entry) -> str | None:
