@@ -127,7 +127,7 @@ def refresh_(real: str) -> None:
         if not refreshed or not (result := refreshed.result):
             return
         message = _summary(refreshed.workspace.install.version, result.plan.after.ids, result.conflicts)
-    except (PatchkitError, OSError, _OutOfTime) as error:
+    except (Exception, _OutOfTime) as error:  # Even a fault of ours must not fill the screen at each start.
         reason = str(error).partition("\n")[0].rstrip(".:")
         message = f"omp may lack your patches (run `patchkit apply`): {reason}"
     finally:

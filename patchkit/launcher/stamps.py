@@ -43,9 +43,9 @@ def _lines(record: Path) -> list[str]:
 def is_settled(key: str) -> bool:
     try:
         _, stamp, _, _, *files = _lines(_record_file(key))
+        return _stamp(files) == stamp
     except (OSError, ValueError):
         return False
-    return _stamp(files) == stamp
 
 
 def write_record(key: str, files: Sequence[Path], instead: tuple[Path, Path] | None) -> None:

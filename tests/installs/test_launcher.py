@@ -105,8 +105,9 @@ def test_omp_starts_whatever_is_wrong(launched, mirror, home):
     assert said["said"] == PUBLISHED and stderr.count("\n") == 1 and "run `patchkit apply`" in stderr
     assert omp()[1] == ""
     for record in (home / ".local/state/patchkit/launcher/records").iterdir():
-        record.write_bytes(b"\xff $(exit) ' garbage")
-    assert omp()[0]["said"] == PUBLISHED
+        record.write_bytes(b"\xff $(exit) ' garbage\0\n" * 6)
+    said, stderr = omp()
+    assert (said["said"], stderr.count("\n"), omp()[1]) == (PUBLISHED, 1, "")
     shutil.rmtree(home / ".local/state")
     launched.python.unlink()
     said, stderr = omp()
