@@ -1,6 +1,7 @@
 """Which lines of two texts are the same lines: a patience diff, with Myers' algorithm between its anchors."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from patiencediff import PatienceSequenceMatcher
 
@@ -13,22 +14,21 @@ _SEARCH_DEPTH = 128
 _SLIDE = 50
 
 
-def matching_lines(old: list[str], new: list[str]) -> list[Pair]:
-    """Return the pairs of equal lines, in order."""
-    pairs: list[Pair] = []
+def matching_lines(old: list[str], new: list[str]) -> Iterator[Pair]:
+    """Yield the pairs of equal lines, in order."""
     old_done = new_done = 0
     for old_at, new_at, size in PatienceSequenceMatcher(None, old, new).get_matching_blocks():
         if old_at > old_done and new_at > new_done:
-            pairs += ((old_done + i, new_done + j) for i, j in common_lines(old[old_done:old_at], new[new_done:new_at]))
+            for i, j in common_lines(old[old_done:old_at], new[new_done:new_at]):
+                yield old_done + i, new_done + j
         old_done, new_done = old_at + size, new_at + size
-        pairs += zip(range(old_at, old_done), range(new_at, new_done), strict=True)
-    return pairs
+        yield from zip(range(old_at, old_done), range(new_at, new_done), strict=True)
 
 
 def edits_between(old: list[str], new: list[str]) -> list[Edit]:
     edits = []
     old_done = new_done = 0
-    for old_at, new_at in [*matching_lines(old, new), (len(old), len(new))]:
+    for old_at, new_at in chain(matching_lines(old, new), [(len(old), len(new))]):
         if old_at > old_done or new_at > new_done:
             edits.append(Edit(old_done, old_at, new[new_done:new_at]))
         old_done, new_done = old_at + 1, new_at + 1

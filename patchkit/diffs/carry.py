@@ -2,10 +2,12 @@
 
 from patchkit.diffs.entries import entry_names, is_import
 from patchkit.diffs.gaps import Gap
-from patchkit.diffs.landing import BESIDE, Change, Landing, fitted, taken
+from patchkit.diffs.landing import BESIDE, LAYOUT, Change, Landing, fitted, taken
+from patchkit.diffs.lines import Edit
 from patchkit.diffs.locate import Block, Locator, Match
 from patchkit.diffs.moves import Moves
 from patchkit.diffs.outline import Outline
+from patchkit.diffs.script import is_script, unwrapped
 
 
 class Carrier:
@@ -26,7 +28,7 @@ class Carrier:
         after = self._from_patched.find(change.new) if any(change.new.keys) else None
         if after and self._is_taken(change, before, after):
             return taken(self.home, after.copy.start, after.copy.end)
-        if before and not (change.is_insertion and Gap(change, self.from_base).is_echoed()):
+        if before and not (change.is_insertion and Gap(change, self.from_base).is_contested()):
             return _land(change, old, before)
         gap = Gap(change, self.from_base)
         if not any(change.old.keys):
@@ -39,7 +41,16 @@ class Carrier:
         # Imports that turn up in another file were written anew there.
         if not is_import(self.base, old.lead) and (moved := self._moves.follow(old, self.home)):
             return _land(change, old, moved)
-        return gap.finish()
+        return gap.finish() or gap.join() or self._as_layout(change)
+
+    def _as_layout(self, change: Change) -> Landing | None:
+        """A change that only wraps lines anew has nothing to say about the code that replaced them."""
+        old, new = (unwrapped(block.keys) for block in change)
+        is_text = any(block.file.is_in_template(block.start) for block in change)
+        if not old or old != new or is_text or not is_script(self.base.path):
+            return None
+        at = self.from_base.aligned[self.from_base.around(change.old.start, change.old.end)[0]] + 1
+        return Landing(self.home, Edit(at, at, []), LAYOUT)
 
     def hole(self, change: Change) -> Landing | None:
         """Tell whether the lines of a deletion are missing between their neighbours, wherever else they may be."""
@@ -63,7 +74,7 @@ class Carrier:
             return True
         if before:
             return min(after.above, after.below) > 0 and after.rank > before.rank
-        return after.above + after.below > 0
+        return after.above + after.below > 0 and not Gap(change, self.from_base).keeps_removed_line()
 
 
 def _with_neighbours(gap: Block) -> Block:

@@ -3,7 +3,7 @@
 from patchkit.diffs.entries import entry_names, similar
 from patchkit.diffs.landing import BESIDE, PARTLY_TAKEN, Change, Landing, fitted, taken
 from patchkit.diffs.lines import Edit
-from patchkit.diffs.locate import Block, Locator
+from patchkit.diffs.locate import LOST, Block, Locator
 from patchkit.diffs.outline import DISTINCTIVE, weight
 
 _WIDEST = 400  # lines that upstream may have put where a change belongs
@@ -22,19 +22,72 @@ class Gap:
             self._base.filled(change.old.end, _DOWN),
         )
         self._new_above, self._new_below = self._follow(self._above), self._follow(self._below)
+        self._new_above = self._own_end() or self._new_above
         low, high = (locator.aligned[row] for row in locator.around(self._above + 1, self._below))
         low = low if self._new_above is None else self._new_above
         high = high if self._new_below is None else self._new_below
         is_near = low < high <= low + _WIDEST + change.old.end - change.old.start
         self._rows = range(low + 1, high if is_near else low + 1)
         self._is_closed = is_near and None not in (self._new_above, self._new_below)
+        # The gap ends as the block above it does, so the two neighbours seem to stand together still.
+        last, closer = self._home.filled(self._rows.stop - 1, _UP), self._base.keys[self._above]
+        self._is_widened = self._is_closed and last > low and self._home.keys[last] == closer and not weight(closer)
 
     def _follow(self, row: int) -> int | None:
         match = self._locator.find(Block(self._base, row, row + 1, row))
         return match.copy.start if match else None
 
+    def _own_end(self) -> int | None:
+        """All blocks end alike, so a closing line above is followed by way of the line that opens its block."""
+        base, home = self._base, self._home
+        found = self._new_above or self._locator.aligned[self._above]
+        if found == LOST or not base.keys[self._above].startswith(("}", ")", "]")):
+            return None
+        opener, other = self._locator.aligned[base.parents[self._above]], home.parents[found]
+        if 0 < opener == other:
+            return found
+        if not 0 < opener < other or home.parents[opener] != home.parents[other]:
+            return None
+        ends = (row for row in range(other, max(opener, other - _WIDEST), -1) if home.parents[row] == opener)
+        end = next(ends, None)
+        return end if end and home.keys[end] == base.keys[self._above] else None
+
+    def is_contested(self) -> bool:
+        """Tell whether an insertion's neighbours only seem to stand together, or upstream made its own version."""
+        new = self._change.new
+        is_crowded = self._is_widened and entry_names(new.file, new.start, new.end) is None
+        return is_crowded or self.is_echoed() or self._has_it_all()
+
+    def keeps_removed_line(self) -> bool:
+        """Tell whether a line that the patch removes outright seems to live on here, edited."""
+        old, new = self._change
+        keys = (self._home.keys[row] for row in self._rows)
+        fresh = [key for key in keys if key not in self._base.where and key not in new.file.where]
+        edited = (key for key in old.keys if weight(key) >= DISTINCTIVE and any(similar(key, it) for it in fresh))
+        return any(not any(similar(key, ours) for ours in new.keys) for key in edited)
+
+    def _has_it_all(self) -> bool:
+        """Tell whether upstream's lines here are the patched ones, with nothing but additions."""
+        (old, new), home, rows = self._change, self._home, self._rows
+        if not any(weight(key) >= DISTINCTIVE and key not in self._base.where for key in new.keys):
+            return False
+        ours, theirs = (
+            [line for line in lines if line.strip()] for lines in (new.lines, home.lines[rows.start : rows.stop])
+        )
+        # Without both neighbours, the gap may span unrelated code.
+        if not (_within(ours, theirs) if self._is_closed else "".join(["\n", *ours]) in "".join(["\n", *theirs])):
+            return False
+        removed = set(old.keys).difference(new.keys, [""])
+        additions = {line.strip() for line in theirs}.difference(new.keys)
+        is_gone = all(
+            len(home.where.get(key, [])) < len(self._base.where[key]) for key in removed if weight(key) >= DISTINCTIVE
+        )
+        return is_gone and len(removed) <= _WIDEST and not any(similar(a, b) for a in removed for b in additions)
+
     def finish(self) -> Landing | None:
         """Complete the change, if upstream made all of it or a part of it and nothing else."""
+        if self._has_it_all():
+            return taken(self._home, self._rows.start, self._rows.start)
         if not self._is_closed:
             return None
         (before, after), rows = self._change, self._rows
@@ -85,10 +138,31 @@ class Gap:
                 return fitted(self._change, home, at, at, [(row, new_row)], BESIDE)
         return None
 
+    def join(self) -> Landing | None:
+        """Put named members into their class or object, if upstream has neither of the members around them."""
+        new, base, home = self._change.new, self._base, self._home
+        if not self._change.is_insertion or self._new_above or self._new_below:
+            return None
+        parent = new.file.parents[new.lead]
+        if not parent or not entry_names(new.file, new.start, new.end):
+            return None
+        header = new.file.keys[parent]
+        if weight(header) < DISTINCTIVE or not len(base.where.get(header, [])) == len(home.where.get(header, [])) == 1:
+            return None
+        (owner,), (heir,) = base.where[header], home.where[header]
+        above, below = (self._locator.aligned[row] for row in self._locator.around(*self._change.old[1:3]))
+        if any(home.keys[row].startswith("...") for row in range(heir, below) if home.parents[row] == heir):
+            return None
+        for at in range(above + 1, min(below, above + _WIDEST) + 1):
+            is_level = home.keys[at] and home.parents[at] == heir
+            if is_level and home.code[home.filled(at - 1, _UP)].rstrip().endswith((";", ",", "}")):
+                return fitted(self._change, home, at, at, [(owner, heir)], BESIDE)
+        return None
+
     def _is_in_order(self, row: int, at: int, step: int) -> bool:
         """Statements keep their order if upstream put no new ones into the same gap of the same paragraph."""
         new, gap, aligned = self._change.new, self._change.old.start, self._locator.aligned
-        if (aligned.get(gap - 1), aligned.get(gap)) == (at - 1, at):
+        if (aligned[gap - 1], aligned[gap]) == (at - 1, at) and not self._is_widened:
             return True
         beyond = at if step == _DOWN else at - 1
         is_attached = row == (gap - 1 if step == _DOWN else gap) and new.keys[0] and new.keys[-1]

@@ -1,13 +1,14 @@
 """Merge imports name by name, for when the patch and upstream both changed the same statement."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 from patchkit.diffs.entries import is_import
 from patchkit.diffs.lines import Edit, ending_of
 from patchkit.diffs.outline import Outline
-from patchkit.diffs.script import imported_names
+from patchkit.diffs.script import declared_names, imported_names, used_names
 
 _NAMED = re.compile(r"import (type )?\{([\w$\s,]*)\} from (\"[^\"]+\"|'[^']+');")
 _LINE_WIDTH = 120  # where upstream's formatter wraps
@@ -31,7 +32,7 @@ class _Statement(NamedTuple):
 def _statements(file: Outline) -> list[_Statement]:
     statements = []
     for start in range(1, len(file.lines) - 1):
-        if not file.parents[start] and is_import(file, start):
+        if file.lines[start].startswith("import ") and not file.parents[start] and is_import(file, start):
             end = start + 1
             while file.parents[end] >= start and is_import(file, start + 1):
                 end += 1
@@ -57,13 +58,53 @@ def merge_imports(base: Outline, patched: Outline, target: Outline) -> list[Edit
         not item.names or changed_upstream.intersection(item.names) for item in (*removed, *added)
     ):
         return None
+    return _edited(target, statements, lambda _, item: item in removed, added)
+
+
+def mend_imports(base: Outline, patched: Outline, target: Outline, merged: Outline) -> list[Edit]:
+    """Return the edits that fit the imports of a merged file to its code, where each side alone had them right."""
+    if not (statements := _statements(merged)):
+        return []
+    old, new, theirs = ([item for each in _statements(file) for item in each.items] for file in (base, patched, target))
+    if set(old) == set(new) and set(old) <= set(theirs):
+        return []
+    present = Counter(item for each in statements for item in each.items)
+    added = {item for item in set(new).difference(old) if item.module}
+    # Upstream imports the name too, in a statement of its own.
+    twice = {item for item in added.intersection(theirs) if present[item] == 2}
+    # The code that the patch wrote for the name did not have to be added here.
+    idle_names = _used(patched) - _used(merged) if added.difference(theirs) else set()
+    idle = {item for item in added.difference(theirs) if idle_names.issuperset(item.names)}
+    # One side stopped importing a type, and the other began to use it. Types are erased, so this runs nothing.
+    lost = [item for item in old if item.text.startswith("type ") and item not in present]
+    lost = [item for item in lost if (item in new) != (item in theirs)]
+    undefined = _undeclared(merged) - _undeclared(patched) - _undeclared(target) if lost else set()
+    upstreams = {tuple(each.items) for each in _statements(target)}
+    own = {each.start for each in statements if tuple(each.items) not in upstreams}
+    restored = [item for item in lost if undefined.issuperset(item.names)]
+    owned = Counter(item for each in statements if each.start in own for item in each.items)
+    surplus = idle | {item for item in twice if owned[item] == 1}
+    return _edited(merged, statements, lambda start, item: start in own and item in surplus, restored)
+
+
+def _used(file: Outline) -> set[str]:
+    return used_names("\n".join(code for at, code in enumerate(file.code) if not is_import(file, at)))
+
+
+def _undeclared(file: Outline) -> set[str]:
+    return _used(file) - declared_names("\n".join(file.code))
+
+
+def _edited(
+    target: Outline, statements: list[_Statement], is_removed: Callable[[int, _Item], bool], added: list[_Item]
+) -> list[Edit]:
     additions = defaultdict(list)
     for item in added:
         additions[item.module].append(item)
     ending = ending_of(target.lines[statements[0].start])
     edits = []
     for start, end, items in statements:
-        kept = [item for item in items if item not in removed]
+        kept = [item for item in items if not is_removed(start, item)]
         if items and items[0].module:
             kept += additions.pop(items[0].module, [])
         if kept != items:

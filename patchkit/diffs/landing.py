@@ -9,6 +9,7 @@ from patchkit.diffs.outline import Outline
 BESIDE = "beside upstream's changes"
 REINDENTED = "re-indented"
 BY_NAME = "merged into upstream's imports"
+LAYOUT = "left out (only line breaks, in code that upstream changed)"
 TAKEN = "already upstream"
 PARTLY_TAKEN = "partly upstream"
 

@@ -1,13 +1,16 @@
 """Where a block of one file's lines stands in another version of it, if that can be shown."""
 
+from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from operator import eq
 from typing import NamedTuple
 
 from patchkit.diffs.align import matching_lines
 from patchkit.diffs.outline import DISTINCTIVE, END, START, Outline, weight
 
+LOST = -1
 _REACH = 24  # how far equal neighbours are followed
 _MOST_COPIES = 12  # of a line that repeats more often, only the nearest copies are compared
 _OTHER_FUNCTION, _LIKE_FUNCTION, _SAME_FUNCTION = range(3)
@@ -52,7 +55,8 @@ def compare(block: Block, copy: Block) -> Match:
     below = _equal_run(ours.keys, theirs.keys, block.end, copy.end, 1)
     our_blocks, their_blocks = ours.blocks(block.lead), theirs.blocks(copy.lead)
     shared_blocks = [header for header in our_blocks if header in their_blocks]
-    context = sum(weight(key) + 1 for key in (*above, *below, *shared_blocks))
+    shared = above + below + shared_blocks
+    context = sum(map(weight, shared)) + len(shared)
     our_scope, their_scope = ours.scopes[block.lead], theirs.scopes[copy.lead]
     if our_scope == their_scope:
         function = _SAME_FUNCTION
@@ -64,11 +68,13 @@ def compare(block: Block, copy: Block) -> Match:
 
 
 def _equal_run(ours: list[str], theirs: list[str], i: int, j: int, step: int) -> list[str]:
-    run: list[str] = []
-    while len(run) < _REACH and 0 <= i < len(ours) and 0 <= j < len(theirs) and ours[i] == theirs[j]:
-        run.append(ours[i])
-        i, j = i + step, j + step
-    return run
+    if step > 0:
+        run, other = ours[i : i + _REACH], theirs[j : j + _REACH]
+    else:
+        run, other = ours[max(i + 1 - _REACH, 0) : i + 1][::-1], theirs[max(j + 1 - _REACH, 0) : j + 1][::-1]
+    if run == other:
+        return run
+    return run[: [*map(eq, run, other), False].index(False)]
 
 
 def copies(block: Block, file: Outline, near: int, like: Block | None = None) -> list[Block]:
@@ -99,14 +105,16 @@ class Locator:
         self.source, self.target, self._earlier = source, target, earlier
 
     @cached_property
-    def aligned(self) -> dict[int, int]:
-        pairs = matching_lines(self.source.keys[1:-1], self.target.keys[1:-1])
-        ends = {len(self.source.keys) - 1: len(self.target.keys) - 1}
-        return {0: 0} | {ours + 1: theirs + 1 for ours, theirs in pairs} | ends
+    def aligned(self) -> Sequence[int]:
+        """For each line, its row in the target, or LOST."""
+        rows = array("i", [0, *[LOST] * (len(self.source.keys) - 2), len(self.target.keys) - 1])
+        for ours, theirs in matching_lines(self.source.keys[1:-1], self.target.keys[1:-1]):
+            rows[ours + 1] = theirs + 1
+        return rows
 
     @cached_property
-    def _aligned_rows(self) -> list[int]:
-        return list(self.aligned)
+    def _aligned_rows(self) -> Sequence[int]:
+        return array("i", (row for row, heir in enumerate(self.aligned) if heir != LOST))
 
     def around(self, start: int, end: int) -> tuple[int, int]:
         """Return the nearest lines before and after a range that the alignment finds in the target."""
@@ -137,7 +145,7 @@ class Locator:
     def _in_line(self, block: Block) -> Block | None:
         """Return the copy that the alignment of the whole files points to."""
         for row in (block.lead, block.start, block.end - 1):
-            if row in self.aligned and (start := self.aligned[row] - (row - block.start)) >= 0:
+            if self.aligned[row] != LOST and (start := self.aligned[row] - (row - block.start)) >= 0:
                 copy = block.at(self.target, start)
                 if copy.keys == block.keys:
                     return copy

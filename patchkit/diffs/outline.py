@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
 from sys import intern
 
 from patchkit.diffs.lines import indent_of, split_lines
@@ -27,6 +28,7 @@ _LOCAL_FUNCTION = re.compile(r"(?:async )?function|const [\w$]+ = (?:async )?\((
 _NEXT_BRANCH = re.compile(r"\} (?:else|catch|finally)\b")
 
 
+@lru_cache(maxsize=4096)
 def weight(key: str) -> int:
     """How much it says that two lines are equal: nothing for a brace, much for a long statement."""
     return min(len(key.translate(_PUNCTUATION)), _HEAVIEST)
@@ -35,6 +37,29 @@ def weight(key: str) -> int:
 def member_name(key: str) -> str | None:
     match = _MEMBER.match(key)
     return match[1] if match else None
+
+
+class Rows(Mapping[str, list[int]]):
+    """The rows at which each line stands. Most lines stand once, and a list for each would triple the memory."""
+
+    def __init__(self, keys: list[str]) -> None:
+        self._first: dict[str, int] = {}
+        self._repeated: dict[str, list[int]] = {}
+        for at, key in enumerate(keys):
+            if (first := self._first.setdefault(key, at)) != at:
+                self._repeated.setdefault(key, [first]).append(at)
+
+    def __getitem__(self, key: str) -> list[int]:
+        return self._repeated.get(key) or [self._first[key]]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._first
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._first)
+
+    def __len__(self) -> int:
+        return len(self._first)
 
 
 class Outline:
@@ -54,19 +79,15 @@ class Outline:
         return ["", *map(intern, code_of("".join(self.lines[1:-1])).split("\n")), ""][: len(self.lines)]
 
     @cached_property
-    def where(self) -> dict[str, list[int]]:
-        rows = defaultdict(list)
-        for at, key in enumerate(self.keys):
-            rows[key].append(at)
-        return dict(rows)
+    def where(self) -> Rows:
+        return Rows(self.keys)
 
     @cached_property
     def spans(self) -> dict[Scope, tuple[int, int]]:
         """The first and the last line of each function."""
-        spans: dict[Scope, tuple[int, int]] = {}
-        for at, scope in enumerate(self.scopes):
-            spans[scope] = spans.get(scope, (at, at))[0], at
-        return spans
+        first = dict(zip(reversed(self.scopes), reversed(range(len(self.scopes))), strict=True))
+        last = {scope: at for at, scope in enumerate(self.scopes)}
+        return {scope: (at, last[scope]) for scope, at in first.items()}
 
     @cached_property
     def parents(self) -> list[int]:
@@ -85,9 +106,9 @@ class Outline:
                 closes = key[0] in ")]}>" and not _NEXT_BRANCH.match(key)
                 while stack[-1][0] >= depth + closes:
                     stack.pop()
-                for row in (*blanks, at):
-                    parents[row] = stack[-1][1]
-                blanks.clear()
+                parents[at] = stack[-1][1]
+                while blanks:
+                    parents[blanks.pop()] = parents[at]
                 if not closes:
                     stack.append((depth, at))
         return parents

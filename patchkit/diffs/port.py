@@ -5,8 +5,9 @@ from functools import cache
 from typing import NamedTuple
 
 from patchkit.diffs.carry import Carrier
+from patchkit.diffs.imports import mend_imports
 from patchkit.diffs.landing import TAKEN
-from patchkit.diffs.lines import Edit, excerpt, join_lines, split_lines
+from patchkit.diffs.lines import Edit, excerpt, join_lines, splice, split_lines
 from patchkit.diffs.merge import markers, merge_file
 from patchkit.diffs.moves import Moves, telling_lines
 from patchkit.diffs.outline import Outline
@@ -174,16 +175,26 @@ class _Port:
                 self.conflicts.append((path, f"{path}: two changes of the patch meet at line {start}"))
             lines += target.lines[done:start] + new
             done = max(done, end)
-        merged = Outline(path, data := _joined(lines + target.lines[done:-1]))
-        self._result.changes[path] = (self._result.get(path) or theirs)._replace(data=data)
+        merged = Outline(path, _joined(lines + target.lines[done:-1]))
         sources = [
             (Outline(source, self._base[self._origins.get(source, source)].data), Outline(source, file.data))
             for source in dict.fromkeys(arrival.source for arrival in arrivals)
             if (file := self._changes[source])
         ]
-        if has_markers or any(patched.lines == merged.lines for _, patched in sources):
-            return []
-        return list(broken_names(merged, target, sources))
+        is_settled = has_markers or any(patched.lines == merged.lines for _, patched in sources)
+        for base, patched in () if is_settled else sources:
+            if base.path == patched.path == path and (edits := mend_imports(base, patched, target, merged)):
+                merged = self._mended(merged, edits)
+        self._result.changes[path] = (self._result.get(path) or theirs)._replace(data=join_lines(merged.lines[1:-1]))
+        return [] if is_settled else list(broken_names(merged, target, sources))
+
+    def _mended(self, merged: Outline, edits: list[Edit]) -> Outline:
+        path = merged.path
+        gone = {line for edit in edits for line in merged.lines[edit.start : edit.end]}
+        self._added[path] = [added for added in self._added[path] if added[0] not in gone]
+        self._added[path] += ((line, path) for edit in edits for line in edit.lines)
+        self.notes.append(f"{path}: imports fitted to the merged code")
+        return Outline(path, _joined(splice(merged.lines, edits)[1:-1]))
 
     def _report(self, path: str, flaws: list[Flaw], imports: Imports) -> None:
         """Turn broken references into conflicts, each marked at its line."""

@@ -16,7 +16,7 @@ _IMPORT = re.compile(r"^import (?:type )?([\w$\s{},*]+?)\s+from\b", re.MULTILINE
 _DECLARED = re.compile(rf"\b(?:const|let|var|using|function\*?|class|interface|enum|(?<![{{,] )type) ({_NAME})")
 # Parameters, members and destructuring. This errs towards "bound", which can only silence a check.
 _BOUND = re.compile(
-    rf"(?<![\w$.])({_NAME})(?:\??:| =>| = )"
+    rf"(?<![\w$.])({_NAME})\??:|(?<![\w$.])(?<!\): )({_NAME}) =>|(?<![\w$.])(?<!: )({_NAME}) = "
     r"|\b(?:const|let|var) [\[{]([^=;]{0,2000})[\]}]|\(([^()]{0,2000})\) =>|catch \((\w+)"
 )
 _USED = re.compile(r"(?<![\w$#])(?:(?<!\.)|(?<=\.\.\.))[A-Za-z_$][\w$]*")
@@ -70,6 +70,22 @@ def free_names(code: str) -> set[str]:
     """Return the names that some code uses, and that nothing in it seems to bind."""
     bound = " ".join(group for groups in _BOUND.findall(code) for group in groups if group)
     return used_names(code) - declared_names(code) - used_names(bound)
+
+
+def unwrapped(keys: list[str]) -> str | None:
+    """Return stripped lines without the breaks that a formatter may add, if all their text stays within its line."""
+    text = ""
+    for key in filter(None, keys):
+        if any(mark in key for mark in ("//", "/*", "*/")) or key.count("`") % 2 or key.endswith("\\"):
+            return None
+        if key[0] in ")]}" and not text.endswith(",,"):
+            text = text.removesuffix(",")
+        if text.endswith(("(", "[")) or key[0] in ")].":
+            text += key
+        else:
+            is_continued = text.endswith((",", "{", "=", "=>", "&&", "||", "??")) or key[0] in "}?:|"
+            text += (" " if is_continued else "\n") + key
+    return text.strip()
 
 
 def open_brackets(code: str) -> int:

@@ -243,3 +243,77 @@ def test_markers_hold_the_conflict_and_the_rest_is_ported():
     marked = f"<<<<<<< upstream\n{LIMIT.replace('10', '20')}=======\n{raised(LIMIT)}>>>>>>> patch\n"
     assert conflicted == ["src/a.ts"]
     assert changes == files({"src/a.ts": FILE.replace(LIMIT, marked).replace("> 2", "> 3"), "src/new.ts": "new\n"})
+
+
+def test_a_name_that_upstream_now_imports_too_is_imported_once():
+    line = 'import { traceSearchRequest } from "tracing";\n'
+    target = FILE.replace(IMPORTS, IMPORTS + line.replace("{ ", "{ span, "))
+    assert ported(line + traced(FILE), target) == traced(target)
+
+
+def test_an_import_is_left_out_if_the_code_that_needs_it_is_elsewhere_already():
+    line = 'import { traceSearchRequest } from "tracing";\n'
+    target = tree(IMPORTS + OTHER, b=line + IMPORTS + SEARCH)
+    assert port(tree(line + traced(FILE)), target).changes == files({"src/b.ts": line + IMPORTS + traced(SEARCH)})
+
+
+def test_a_type_stays_imported_if_the_other_side_began_to_use_it():
+    line = 'import type { Limit } from "limits";\n'
+    user = FILE.replace("const limit =", "const limit: Limit =")
+    edited = FILE.replace("length > 2", "length > 3")
+    merged = user.replace("length > 2", "length > 3").replace(IMPORTS, f"{IMPORTS[:-1]}{line}\n")
+    assert ported(edited, line + user, line + FILE) == merged
+    assert ported(line + user, edited, line + FILE) == merged
+
+
+def test_a_type_that_upstream_only_passes_on_is_not_imported_again():
+    target = FILE + 'export type { Limit } from "limits";\n'
+    base = 'import type { Limit } from "limits";\n' + FILE + "export type { Limit };\n"
+    assert ported(raised(base), target, base) == raised(target)
+
+
+def test_upstream_has_the_change_and_added_to_it():
+    def call(*arguments):
+        return FILE.replace(ANSWER, "\tconst answer = provider.search(\n" + "".join(arguments) + "\t);\n")
+
+    ours, theirs = "\t\tnormalizeSearchQuery(query),\n", "\t\tAbortSignal.timeout(5000),\n"
+    assert port(tree(call(ours)), tree(call(ours, theirs))).changes == {}
+    with pytest.raises(Conflict):
+        port(tree(call(ours, theirs)), tree(call(ours)))
+
+
+def test_a_removed_line_that_upstream_only_edited_is_a_conflict():
+    ours = "\tdisableResultLimits(provider);\n"
+    with pytest.raises(Conflict):
+        ported(FILE.replace(LIMIT, ours), FILE.replace(LIMIT, ours + raised(LIMIT)))
+
+
+def test_blocks_that_both_sides_add_at_one_place_are_a_conflict_though_they_end_alike():
+    def guarded(*names):
+        return FILE.replace(
+            ANSWER, "".join(f"\tif ({name}) {{\n\t\treport({name});\n\t}}\n" for name in names) + ANSWER
+        )
+
+    base, ours = guarded("settings.verbose"), guarded("settings.verbose", "provider.isExperimental")
+    with pytest.raises(Conflict):
+        ported(ours, guarded("settings.verbose", "query.length"), base)
+    assert port(tree(ours), tree(guarded("settings.verbose", "provider.isExperimental", "x")), tree(base)).changes == {}
+
+
+def test_new_line_breaks_alone_give_way_to_upstreams_edit():
+    wrapped = "\tconst limit = clampResults(\n\t\tsettings.limit,\n\t\t10,\n\t);\n"
+    result = port(tree(FILE.replace(LIMIT, wrapped)), tree(EDITED))
+    assert result.changes == {}
+    assert "only line breaks" in result.notes[0]
+    with pytest.raises(Conflict):
+        ported(FILE.replace(LIMIT, wrapped.replace("10", "11")), EDITED)
+
+
+def test_a_property_joins_its_object_without_its_neighbours():
+    def schema(*names):
+        return "export const SETTINGS_SCHEMA = {\n" + "".join(f"\t{name}: true,\n" for name in names) + "};\n"
+
+    base, ours = schema("first", "second", "third", "last"), schema("first", "second", "ours", "third", "last")
+    assert ported(ours, schema("first", "last"), base) == schema("first", "ours", "last")
+    with pytest.raises(Conflict):
+        ported(ours, schema("first", "last").replace("\tlast", "\t...defaults,\n\tlast"), base)
