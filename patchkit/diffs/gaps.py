@@ -1,5 +1,7 @@
 """A change whose lines, or whose two neighbours, upstream has touched too: what may still be done there."""
 
+from collections.abc import Iterable
+
 from patchkit.diffs.entries import entry_names, similar
 from patchkit.diffs.landing import BESIDE, PARTLY_TAKEN, Change, Landing, fitted, taken
 from patchkit.diffs.lines import Edit
@@ -104,6 +106,7 @@ class Gap:
         elif not old_code:
             is_whole = code == new_code or (_within(new_code, now) and any(map(weight, after.keys)))
             is_part = any(weight(line.strip()) for line in code) and _within(code, new)
+            is_part = is_part and not self._is_echoed_in_function(present=code)
         else:
             is_whole = code == new_code != old_code
             is_part = len(old) == len(new) == len(now) and now != old
@@ -125,6 +128,8 @@ class Gap:
         """Place an insertion by one of its neighbours, if its order among upstream's lines is not a guess."""
         new, home, gap = self._change.new, self._home, self._change.old.start
         names = entry_names(new.file, new.start, new.end)
+        if names is None and self._is_echoed_in_function():
+            return None
         sides = [(self._above, self._new_above, _DOWN), (self._below, self._new_below, _UP)]
         if gap - self._above > self._below - gap + 1:
             sides.reverse()  # a blank line parts the insertion from the line above
@@ -137,6 +142,14 @@ class Gap:
             if self._is_in_order(row, at, step) if names is None else self._is_between_entries(at):
                 return fitted(self._change, home, at, at, [(row, new_row)], BESIDE)
         return None
+
+    def _is_echoed_in_function(self, present: Iterable[str] = ()) -> bool:
+        """Tell whether upstream brought several of the inserted lines into this function, at another place."""
+        new = self._change.new
+        scope = new.file.scopes[new.lead]
+        theirs = self._home.bodies.get(scope, set()).intersection(new.keys) - self._base.bodies.get(scope, set())
+        theirs -= {line.strip() for line in present}
+        return bool(scope) and sum(weight(key) >= DISTINCTIVE for key in theirs) > 1
 
     def join(self) -> Landing | None:
         """Put named members into their class or object, if upstream has neither of the members around them."""

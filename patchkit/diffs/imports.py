@@ -87,6 +87,12 @@ def mend_imports(base: Outline, patched: Outline, target: Outline, merged: Outli
     return _edited(merged, statements, lambda start, item: start in own and item in surplus, restored)
 
 
+def type_imports(file: Outline) -> set[str]:
+    """Return the names that are imported as types alone, and so do not exist when the code runs."""
+    items = (item for each in _statements(file) for item in each.items)
+    return {item.names[0] for item in items if item.text.startswith("type ")}
+
+
 def _used(file: Outline) -> set[str]:
     return used_names("\n".join(code for at, code in enumerate(file.code) if not is_import(file, at)))
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from patchkit.diffs.entries import defined_twice
+from patchkit.diffs.imports import type_imports
 from patchkit.diffs.outline import Outline
-from patchkit.diffs.script import declared_names, free_names, is_script, used_names
+from patchkit.diffs.script import declared_names, free_names, is_script, used_names, value_names
 from patchkit.tree import Tree, split_path
 
 _RELATIVE_IMPORT = re.compile(r"""(?:\bfrom|\bimport|\brequire)\s*\(?\s*["'](\.\.?(?:/[^"'\n]*)?)["']""")
@@ -36,6 +37,13 @@ def broken_names(merged: Outline, target: Outline, sources: list[tuple[Outline, 
         for name in sorted(undefined & used_names(line)):
             undefined.remove(name)
             yield Flaw(at, f"`{name}` would be undefined here")
+    # Only the side that imports a name as a value can have used it as one.
+    types = type_imports(merged)
+    erased = {name for side in (target, *(patched for _, patched in sources)) for name in types - type_imports(side)}
+    for at, line in enumerate(merged.code if erased else ()):
+        for name in sorted(erased & value_names(line)):
+            erased.remove(name)
+            yield Flaw(at, f"`{name}` would be imported only as a type")
     if twice := defined_twice(merged):
         known = {
             name for side in (target, *(patched for _, patched in sources)) for name in defined_twice(side).values()

@@ -66,6 +66,12 @@ def used_names(code: str) -> set[str]:
     return set(_USED.findall(code))
 
 
+def value_names(line: str) -> set[str]:
+    """Return the names that a line surely needs when it runs: it constructs, tests for, extends or calls them."""
+    pattern = rf"(?:\b(?:new|instanceof)|\bclass {_NAME} extends) ({_NAME})|(?<![\w$.#])({_NAME})(?:\.{_NAME})?\("
+    return {first or second for first, second in re.findall(pattern, line)}
+
+
 def free_names(code: str) -> set[str]:
     """Return the names that some code uses, and that nothing in it seems to bind."""
     bound = " ".join(group for groups in _BOUND.findall(code) for group in groups if group)

@@ -317,3 +317,19 @@ def test_a_property_joins_its_object_without_its_neighbours():
     assert ported(ours, schema("first", "last"), base) == schema("first", "ours", "last")
     with pytest.raises(Conflict):
         ported(ours, schema("first", "last").replace("\tlast", "\t...defaults,\n\tlast"), base)
+
+
+def test_an_import_cannot_become_a_type_while_upstream_needs_its_value():
+    base = 'import { Answer } from "answers";\n' + FILE
+    target = base.replace("provider.search(query, limit)", "new Answer(query)")
+    with pytest.raises(Conflict, match="`Answer` would be imported only as a type"):
+        ported(base.replace("import {", "import type {", 1), target, base)
+
+
+def test_an_insertion_that_upstream_reworked_elsewhere_in_the_function_is_a_conflict():
+    cached = "\tconst cached = answersByQuery.get(query);\n\tif (cached) return cached.rendered;\n"
+    edited = FILE.replace(ANSWER, ANSWER.replace("limit", "limit, signal"))
+    patched = FILE.replace(LIMIT, f"{LIMIT}\tcountSearchRequest(query);\n{cached}")
+    assert cached in ported(patched, edited)
+    with pytest.raises(Conflict):
+        ported(patched, edited.replace("\treturn renderAnswer", f"{cached}\treturn renderAnswer"))
