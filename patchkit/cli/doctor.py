@@ -20,7 +20,7 @@ _SHOWN_ADDRESSES = 10
 @click.option("--live", is_flag=True, help="Send one real search to your gateway, and explain its reply.")
 @click.option("--query", metavar="TEXT", help="What --live searches for.")
 def doctor(options: Options, choice: str | None, reply: BinaryIO | None, live: bool, query: str | None) -> None:
-    """Explain where a search goes, and why it shows the sources it shows.
+    """Explain where a search goes, and which sources it shows.
 
     Reads your real OMP configuration, changes nothing and prints no key. Exits with 1 if it finds a cause for a bad
     search.
