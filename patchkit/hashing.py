@@ -28,10 +28,16 @@ def fingerprint_on_disk(location: str) -> Fingerprint | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     try:
-        mode = os.fstat(descriptor).st_mode
-        if not stat.S_ISREG(mode):
+        found = os.fstat(descriptor)
+        if not stat.S_ISREG(found.st_mode):
             return None
-        return fingerprint_of_stream(lambda size: os.read(descriptor, size), bool(mode & stat.S_IXUSR))
+        executable = bool(found.st_mode & stat.S_IXUSR)
+        # Most files are small, and one read of the right size costs half as much as reading until the end.
+        if found.st_size < _CHUNK:
+            if len(data := os.read(descriptor, found.st_size + 1)) == found.st_size:
+                return with_mode(digest(data), executable)
+            os.lseek(descriptor, 0, os.SEEK_SET)
+        return fingerprint_of_stream(lambda size: os.read(descriptor, size), executable)
     finally:
         os.close(descriptor)
 

@@ -34,7 +34,6 @@ def select_packages(install: Install, names: Sequence[str]) -> tuple[list[str], 
 
 
 def audit_release(workspace: Workspace, names: Sequence[str] = ()) -> Audit:
-    workspace.recover()
     packages, unchecked = select_packages(workspace.install, names)
     # Only for the main package do the files as first found stand in.
     for package in packages:
@@ -43,7 +42,8 @@ def audit_release(workspace: Workspace, names: Sequence[str] = ()) -> Audit:
                 registry_pack(package, str(workspace.install.version_of(package)))
         except Unavailable:
             unchecked[package] = "its published files cannot be had"
-    return audit_packages(workspace, [package for package in packages if package not in unchecked], unchecked)
+    checked = [package for package in packages if package not in unchecked]
+    return workspace.steadily(lambda: audit_packages(workspace, checked, unchecked))
 
 
 def audit_packages(workspace: Workspace, packages: list[str], unchecked: dict[str, str]) -> Audit:

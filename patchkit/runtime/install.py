@@ -90,8 +90,10 @@ def sibling_versions(package_json: dict[str, Any]) -> dict[str, str]:
 
 def _resolve(start: Path, package: str) -> Path | None:
     """Find a sibling as Bun's resolver would: nested (npm), beside (Bun) or linked (pnpm)."""
-    for folder in (start, *start.parents):
-        candidate = folder / "node_modules" / SCOPE / package
-        if (candidate / "package.json").is_file():
-            return candidate.resolve()
+    folder, inner = str(start), None
+    while folder != inner:
+        candidate = f"{folder}/node_modules/{SCOPE}/{package}"
+        if os.path.isfile(f"{candidate}/package.json"):
+            return Path(os.path.realpath(candidate))
+        folder, inner = os.path.dirname(folder), folder
     return None

@@ -19,11 +19,11 @@ def differences(
     """
     folder, pack = install.packages[package], published.pack(package)
     assert pack is not None
-    prefix = join_path(package, "")
+    prefix, location = join_path(package, ""), f"{folder}/"
     found = {}
     for inner in {*pack, *walk(folder)}:
         if wanted(prefix + inner):
-            mark = _fingerprint(f"{folder}/{inner}")
+            mark = _fingerprint(location + inner)
             if not mark or mark != pack.fingerprint(inner):
                 found[prefix + inner] = mark
     return dict(sorted(found.items()))
