@@ -101,7 +101,7 @@ class Stack:
         moved: dict[str, set[str]] = {}
         replaced = replaced_anchors(recipe.anchors, Overlay(origin, changes))
         if origin is not self.tree:
-            changes, notes, moved = self._port(changes, origin, notes, recipe)
+            changes, notes, moved = self._port(patch, changes, origin, notes)
         changes = {path: file for path, file in changes.items() if file != self.tree.get(path)}
         self.library.require_writable(patch, changes)
         for path in changes:
@@ -111,12 +111,19 @@ class Stack:
         return Placed(patch, changes, notes)
 
     def _port(
-        self, changes: Changes, origin: Tree, notes: list[str], recipe: Recipe
+        self, patch: Patch, changes: Changes, origin: Tree, notes: list[str]
     ) -> tuple[Changes, list[str], dict[str, set[str]]]:
+        recipe = patch.recipe
+        assert recipe
         # On another release even an unchanged file needs porting: what the patch imports may have moved.
         same_release = getattr(origin, "below", origin) is self.published
         if same_release and all(origin.get(path) == self.tree.get(path) for path in changes):
             return changes, notes, {}
+        if same_release and (diff := self.library.diff(patch, self.tree)):
+            # Hunks whose content alone finds one place, with the other patches and without, are clear of them.
+            with suppress(Conflict):
+                if self._changes(recipe, plain := diff.without_blobs(), origin, False) == changes:
+                    return self._changes(recipe, plain, self.tree, False), notes, {}
         from patchkit.diffs.port import port_changes
 
         ported = port_changes(changes, origin, self.tree)

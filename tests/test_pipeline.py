@@ -62,6 +62,16 @@ def test_neighbouring_patches_come_and_go_in_any_order(toy: Toy, order: tuple[st
     assert toy.read("src/greet.ts") == GREET
 
 
+def test_a_block_that_another_patch_changed_is_not_taken_for_its_twin(toy: Toy) -> None:
+    block = "".join(f"step({number});\n" for number in range(30))
+    toy.publish("1.1.0", {"src/twins.ts": block * 2})
+    toy.install("1.1.0")
+    for name in ("first", "second"):
+        diff = "--- a/src/twins.ts\n+++ b/src/twins.ts\n@@ -5,3 +5,3 @@\n step(4);\n-step(5);\n+%s();\n step(6);\n"
+        toy.add_patch(name, (diff % name).encode())
+    assert toy.states() == {"first": "pending", "second": "conflict"}
+
+
 def test_a_reverted_patch_stays_off_and_an_opt_in_stays_on(toy: Toy) -> None:
     toy.add_patch("howdy", HOWDY)
     toy.add_patch("ciao", CIAO, enabled=False)

@@ -41,3 +41,8 @@ class Diff(NamedTuple):
         """Every path that the diff reads or writes."""
         sides = (path for commit in self.commits for file in commit for path in (file.old_path, file.new_path))
         return list(dict.fromkeys(path for path in sides if path is not None))
+
+    def without_blobs(self) -> "Diff":
+        """The same diff, with only its content to place it by."""
+        commits = [[file._replace(old_blob="", new_blob="") for file in commit] for commit in self.commits]
+        return self._replace(commits=commits)

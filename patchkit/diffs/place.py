@@ -45,19 +45,6 @@ def _apply_file(file: FileDiff, old: File | None, now: Overlay, is_base: bool) -
         now.changes[file.new_path] = File(data, old.executable if file.executable is None else file.executable)
 
 
-def is_made_on(diff: Diff, tree: Tree) -> bool:
-    """Tell whether the `index` lines prove that every file which a diff edits is still as its author had it."""
-    first_uses: dict[str | None, FileDiff] = {}
-    for file in (file for commit in diff.commits for file in commit):
-        first_uses.setdefault(file.old_path, file)
-        first_uses.setdefault(file.new_path, file)
-    return all(
-        path in tree and (has_blob_id(tree[path].data, file.old_blob) or not (file.hunks or file.old_blob))
-        for path, file in first_uses.items()
-        if path is not None and path == file.old_path
-    )
-
-
 def is_present(diff: Diff, tree: Tree) -> bool:
     """Tell whether the whole result of a diff stands in a tree."""
     now = Overlay(tree, {})

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from patchkit.diffs.parse import parse_diff
-from patchkit.diffs.place import is_made_on, is_present
+from patchkit.diffs.place import is_present
 from patchkit.diffs.write import write_diff
 from patchkit.errors import Conflict
 from tests.support.diffs import applied, files
@@ -135,15 +135,6 @@ def test_two_hunks_cannot_take_the_same_lines():
 def test_a_new_file_does_not_replace_one():
     with pytest.raises(Conflict, match="exists already"):
         applied(write_diff({}, one("new\n")), one("theirs\n"))
-
-
-def test_index_lines_prove_the_base():
-    proven, bare = (parse_diff(diff_of("a\n", "b\n", index), {}) for index in (True, False))
-    assert [is_made_on(proven, one("a\n")), is_made_on(proven, one("a\n\n")), is_made_on(bare, one("a\n"))] == [
-        True,
-        False,
-        False,
-    ]
 
 
 def test_a_long_file_of_near_identical_lines():
