@@ -22,14 +22,16 @@ def observe(workspace: Workspace, also: tuple[str, ...] = ()) -> Record:
 
     disk = DiskTree.of_install(workspace.install)
     # A patch that had to be ported does not stand there word for word, so all the suspects are tried too.
-    verbatim = [patch for patch in suspects if (diff := workspace.library.diff(patch, disk)) and is_present(diff, disk)]
+    verbatim = [
+        patch for patch in suspects if (diff := workspace.supplies.diff(patch, disk)) and is_present(diff, disk)
+    ]
     return _confirmed(workspace, known, suspects) or _confirmed(workspace, known, verbatim) or record
 
 
 def _touches_edited_file(workspace: Workspace, patch: Patch) -> bool:
     assert patch.recipe
     try:
-        diff = workspace.library.diff(patch, workspace.published)
+        diff = workspace.supplies.diff(patch, workspace.published)
     except PatchkitError:
         return False  # Reported by whatever tries to place it.
     for path in (*patch.recipe.files, *(diff.paths if diff else ())):

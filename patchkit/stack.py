@@ -29,7 +29,7 @@ def _naming(patch: Patch) -> Iterator[None]:
         raise type(error)(f"{patch.id}: {error.message}", error.hint) from None
 
 
-class Library:
+class Supplies:
     """What all the stacks of one command share: contents, parsed diffs, and other releases."""
 
     def __init__(self, catalog: Catalog, guard: Callable[[str], None] = lambda path: None) -> None:
@@ -65,8 +65,8 @@ class Library:
 
 
 class Stack:
-    def __init__(self, library: Library, published: Published, version: str) -> None:
-        self.library = library
+    def __init__(self, supplies: Supplies, published: Published, version: str) -> None:
+        self.supplies = supplies
         self.published = published
         self.version = version
         self.tree = Overlay(published, {})
@@ -103,7 +103,7 @@ class Stack:
         if origin is not self.tree:
             changes, notes, moved = self._port(patch, changes, origin, notes)
         changes = {path: file for path, file in changes.items() if file != self.tree.get(path)}
-        self.library.require_writable(patch, changes)
+        self.supplies.require_writable(patch, changes)
         for path in changes:
             if self.published.pack(package := split_path(path)[0]) is None:
                 raise Conflict(f"it changes {path}, and this OMP has no package {package}")
@@ -119,7 +119,7 @@ class Stack:
         same_release = getattr(origin, "below", origin) is self.published
         if same_release and all(origin.get(path) == self.tree.get(path) for path in changes):
             return changes, notes, {}
-        if same_release and (diff := self.library.diff(patch, self.tree)):
+        if same_release and (diff := self.supplies.diff(patch, self.tree)):
             # Hunks whose content alone finds one place, with the other patches and without, are clear of them.
             with suppress(Conflict):
                 if self._changes(recipe, plain := diff.without_blobs(), origin, False) == changes:
@@ -133,21 +133,21 @@ class Stack:
     def fit(self, patch: Patch) -> tuple[Tree, Changes, list[str]]:
         """Find the tree that a patch was made on. Return it, with the patch's changes to it and any notes."""
         assert patch.recipe
-        diff = self.library.diff(patch, self.tree)
+        diff = self.supplies.diff(patch, self.tree)
         notes = [f"left out {path}, which is not published" for path in diff.skipped] if diff else []
         if diff and not all(self.published.confirmed(split_path(path)[0]) for path in diff.paths):
             self._refuse_if_hand_patched(diff)
         base = patch.recipe.base or self.version
         conflict = None
         if base != self.version and not patch.vouched:
-            if (release := self.library.release(base)) is not None:
+            if (release := self.supplies.release(base)) is not None:
                 for origin in self._origins(patch, release, base):
                     with suppress(Conflict):
                         return origin, self._changes(patch.recipe, diff, origin, origin is release), notes
             why = "cannot be had" if release is None else "is not what the diff was made on"
             notes.append(f"placed by content alone: its base, {base}, {why}")
         if diff and patch.recipe.base != self.version and not patch.vouched and is_present(diff, self.published):
-            return self.tree, self.library.new_files(patch.recipe), notes
+            return self.tree, self.supplies.new_files(patch.recipe), notes
         for origin in self._origins(patch, self.published, self.version):
             try:
                 is_base = origin is self.published and patch.recipe.base == self.version
@@ -169,7 +169,7 @@ class Stack:
         yield release
         if here:
             yield self.tree
-        listed = {other.id: other for other in self.library.catalog.listed(version)}
+        listed = {other.id: other for other in self.supplies.catalog.listed(version)}
         known = {name: placed.patch for name, placed in self.placed.items()} | listed
         earlier = list(listed)[: list(listed).index(patch.id)] if patch.id in listed else []
         required = set(patch.requires)
@@ -184,13 +184,13 @@ class Stack:
         replays = self._replays.setdefault(version, [])
         replay = next((replay for replay in replays if replay.tried == patches[: len(replay.tried)]), None)
         if not replay:
-            replays.append(replay := _Replay(self.library, release, version))
+            replays.append(replay := _Replay(self.supplies, release, version))
         replay.add_fitting(patches[len(replay.tried) :])
         replay.tried = patches
         return replay.tree
 
     def _changes(self, recipe: Recipe, diff: Diff | None, origin: Tree, is_base: bool) -> Changes:
-        added = self.library.new_files(recipe)
+        added = self.supplies.new_files(recipe)
         for path, file in added.items():
             if origin.get(path, file) != file:
                 raise Conflict(f"it adds {path}, which exists already")
@@ -200,8 +200,8 @@ class Stack:
 class _Replay(Stack):
     """Patches laid on a release only to find what a later one was made on."""
 
-    def __init__(self, library: Library, published: Published, version: str) -> None:
-        super().__init__(library, published, version)
+    def __init__(self, supplies: Supplies, published: Published, version: str) -> None:
+        super().__init__(supplies, published, version)
         self.tried: list[Patch] = []
 
     def _replayed(self, patches: list[Patch], release: Published, version: str) -> None:

@@ -22,7 +22,7 @@ from patchkit.runtime.checks import check_starts
 from patchkit.runtime.install import Install
 from patchkit.runtime.published import release_tree
 from patchkit.runtime.sandbox import install_release
-from patchkit.stack import Library, Stack
+from patchkit.stack import Stack, Supplies
 from patchkit.store.records import NO_CHOICE, Record, published_record
 from patchkit.workspace import Workspace
 
@@ -97,7 +97,7 @@ def try_release(wish: Wish, version: str, verify: bool, brisk: bool = False) -> 
     known = choices.known_patches(wish.catalog.manifest(version).patches, record)
     wanted = choices.chosen(record.choice, known)
     patches = [patch for patch in known if patch.id in wanted]
-    stack = Stack(Library(wish.catalog), release_tree(version), version)
+    stack = Stack(Supplies(wish.catalog), release_tree(version), version)
     conflicts = choices.blocked(wanted, record.choice, known)
     conflicts |= stack.add_fitting([patch for patch in patches if patch.id not in conflicts])
     verdicts = [_placement(patch, stack, conflicts) for patch in patches]

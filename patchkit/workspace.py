@@ -23,7 +23,7 @@ from patchkit.tree import MAIN, Changes, File, split_path
 
 if TYPE_CHECKING:
     from patchkit.runtime.published import Published
-    from patchkit.stack import Library, Stack
+    from patchkit.stack import Stack, Supplies
 
 T = TypeVar("T")
 _WRITER_PATIENCE = 600
@@ -151,7 +151,7 @@ class Workspace:
     def use_catalog(self, catalog: Catalog) -> None:
         catalog.stored = self.store.read
         self.catalog = catalog
-        self.__dict__.pop("library", None)
+        self.__dict__.pop("supplies", None)
 
     @cached_property
     def head(self) -> Operation | None:
@@ -188,10 +188,10 @@ class Workspace:
         return installed_tree(self.install, self._originals)
 
     @cached_property
-    def library(self) -> "Library":
-        from patchkit.stack import Library
+    def supplies(self) -> "Supplies":
+        from patchkit.stack import Supplies
 
-        return Library(self.catalog, self._guard)
+        return Supplies(self.catalog, self._guard)
 
     def require_inside(self, path: str) -> None:
         if path not in self._inside:
@@ -214,4 +214,4 @@ class Workspace:
     def new_stack(self) -> "Stack":
         from patchkit.stack import Stack
 
-        return Stack(self.library, self.published, self.install.version)
+        return Stack(self.supplies, self.published, self.install.version)

@@ -30,7 +30,7 @@ from patchkit.runtime.checks import check_syntax
 from patchkit.runtime.confined import Confinement, confine
 from patchkit.runtime.install import Install
 from patchkit.runtime.published import release_tree
-from patchkit.stack import Library, Stack
+from patchkit.stack import Stack, Supplies
 from tests.support.releases import RealOmp
 from tests.support.toy import snapshot
 from tests.test_shipped_patches import ON_NPM, patchkit
@@ -214,7 +214,7 @@ def test_they_fit_in_every_order_without_porting_and_parse(version: str, registr
     patches = catalog.manifest(version).patches
     results = []
     for order in itertools.permutations(patch for patch in patches if patch.id in OPT_IN):
-        stack = Stack(Library(catalog), published, version)
+        stack = Stack(Supplies(catalog), published, version)
         assert not stack.add_fitting([patch for patch in patches if patch.enabled])
         for patch in order:
             placed = stack.add(patch)

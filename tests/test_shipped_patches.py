@@ -25,7 +25,7 @@ from patchkit.oracle.wire import Response, json_response
 from patchkit.runtime.checks import check_syntax
 from patchkit.runtime.install import PACKAGE, Install
 from patchkit.runtime.published import release_tree
-from patchkit.stack import Library, Stack
+from patchkit.stack import Stack, Supplies
 from tests.support.releases import CACHE, RealOmp
 from tests.support.toy import snapshot
 
@@ -180,7 +180,7 @@ def test_every_subset_fits_in_every_order_and_parses(version: str, registry_acce
     for subset in (subset for size in (1, 2, 3) for subset in itertools.combinations(patches, size)):
         stacks = []
         for order in itertools.permutations(subset):
-            stacks.append(stack := Stack(Library(catalog), published, version))
+            stacks.append(stack := Stack(Supplies(catalog), published, version))
             for patch in order:
                 placed = stack.add(patch)
                 assert patch.vouched and placed.changes and not placed.notes

@@ -135,7 +135,7 @@ def _require_nothing_dropped(
     try:
         changed, first = list(below.place(listed).changes), "apply"
     except Conflict:  # It may be being redone by hand, and then in all of its files that are still there.
-        diff = below.library.diff(listed, below.tree)
+        diff = below.supplies.diff(listed, below.tree)
         changed, first = [path for path in (diff.paths if diff else ()) if path in below.tree], "rebase"
     if dropped := sorted(set(changed) - paths):
         raise Finding(

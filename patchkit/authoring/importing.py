@@ -15,7 +15,7 @@ from patchkit.errors import Conflict, Finding, PatchkitError
 from patchkit.manifest.locations import read_limited
 from patchkit.runtime.bundle import is_dashboard_source
 from patchkit.runtime.published import Published
-from patchkit.stack import Library, Stack
+from patchkit.stack import Stack, Supplies
 from patchkit.tree import Changes, Tree
 
 _BUNDLE = "dist/cli.js"
@@ -69,7 +69,7 @@ def _empty_stack(to: Destination, published: Published, version: str) -> Stack:
     listed = catalog.manifest(version).get(to.patch_id)
     if listed and listed.recipe and listed.recipe.base in (version, None) and not to.replace:
         raise Finding(f"{to.patch_id} has a variant for OMP {version} already.", "Choose another id, or add --force.")
-    stack = Stack(Library(catalog), published, version)
+    stack = Stack(Supplies(catalog), published, version)
     needed = with_required(listed.requires if listed else [], catalog.listed(version))
     stack.add_fitting([patch for patch in catalog.listed(version) if patch.id in needed])
     return stack
@@ -80,7 +80,7 @@ def _on_release_or_series(stack: Stack, diff: Diff, patch_id: str, is_base: bool
     try:
         return apply_diff(diff, stack.tree, is_base=is_base and not stack.placed)
     except Conflict as conflict:
-        listed = stack.library.catalog.listed(stack.version)
+        listed = stack.supplies.catalog.listed(stack.version)
         earlier = takewhile(lambda patch: patch.id != patch_id, listed)
         stack.add_fitting([patch for patch in earlier if patch.enabled and patch.id not in stack.placed])
         try:

@@ -21,7 +21,7 @@ from patchkit.folders import state_dir
 from patchkit.hashing import digest, fingerprint
 from patchkit.manifest.model import Patch
 from patchkit.runtime.published import Published
-from patchkit.stack import Library, Stack
+from patchkit.stack import Stack, Supplies
 from patchkit.tree import Changes, File, Tree
 
 _MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
@@ -62,7 +62,7 @@ def rebase_patch(catalog: Catalog, patch_id: str, published: Published, version:
     patch = patches[len(earlier)]
     if patch.upstream:
         return Rebased("upstream")
-    below = Stack(Library(catalog), published, version)
+    below = Stack(Supplies(catalog), published, version)
     required = with_required(patch.requires, patches)
     unfit = below.add_fitting([other for other in earlier if other.id in beside | required])
     if first := next((name for name in unfit if name in required), None):
@@ -82,7 +82,7 @@ def rebase_patch(catalog: Catalog, patch_id: str, published: Published, version:
 
 def _save(below: Stack, patch: Patch, changes: Changes) -> Rebased:
     variant = make_variant(below, patch.id, changes, patch.recipe and patch.recipe.anchors)
-    return Rebased("saved", saved=save_variant(below.library.catalog.path, patch.id, variant))
+    return Rebased("saved", saved=save_variant(below.supplies.catalog.path, patch.id, variant))
 
 
 def _identity(below: Stack, patch: Patch, paths: list[str]) -> str:

@@ -39,7 +39,7 @@ def make_variant(below: Stack, patch_id: str, changes: Changes, anchors: Anchors
     The diff is made against the published files where that gives the same result, so that the patch can be applied
     without the others. Where it cannot, it requires the ones whose files it changes.
     """
-    catalog = below.library.catalog
+    catalog = below.supplies.catalog
     manifest = catalog.manifest(below.version)
     listed, source = manifest.get(patch_id), manifest.sources.get(patch_id)
     requires = listed.requires if listed else []
@@ -64,7 +64,7 @@ def _with_only(below: Stack, ids: list[str]) -> Stack:
     needed = with_required(ids, patches)
     if needed >= below.placed.keys():
         return below
-    origin = Stack(below.library, below.published, below.version)
+    origin = Stack(below.supplies, below.published, below.version)
     origin.add_fitting([patch for patch in patches if patch.id in needed])
     return origin
 
@@ -75,7 +75,7 @@ def _variant_on(origin: Stack, below: Stack, changes: Changes, shared: dict[str,
         from patchkit.diffs.port import port_changes
 
         moved = port_changes(changes, below.tree, origin.tree).changes
-    start = Overlay(origin.tree, below.library.new_files(Recipe(None, None, shared, {})))
+    start = Overlay(origin.tree, below.supplies.new_files(Recipe(None, None, shared, {})))
     own = {path: file for path, file in moved.items() if start.get(path) != file}
     # An anchor must hold with the other patches and without them.
     sides = [Overlay(origin.tree, moved), Overlay(below.tree, changes)]
