@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["tests.support.releases", "tests.support.toy"]
+pytest_plugins = ["tests.support.releases", "tests.support.toy", "tests.support.installs", "tests.support.mirror"]
 
 
 @pytest.fixture(autouse=True)

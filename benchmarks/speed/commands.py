@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.speed.timing import Job, in_turns, patchkit, peak_megabytes, print_table, run
-from patchkit.runtime.install import Install
+from patchkit.omp.install.packages import Install
 from tests.support.releases import clone_release
 from tests.support.toy import Toy
 

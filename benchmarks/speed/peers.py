@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.speed.timing import Job, in_turns, patchkit, print_table, run
+from patchkit.base.folders import state_dir
+from patchkit.base.tree import MAIN
 from patchkit.diffs.write import write_diff
-from patchkit.folders import state_dir
-from patchkit.runtime.confined import confine
-from patchkit.runtime.install import PACKAGE, Install
-from patchkit.runtime.registry import download_tarball
-from patchkit.tree import MAIN
-from patchkit.workspace import Workspace
+from patchkit.engine.workspace import Workspace
+from patchkit.omp.install.packages import PACKAGE, Install
+from patchkit.omp.releases.registry import download_tarball
+from patchkit.omp.sandbox import confine
 from tests.support.releases import clone_release
 
 Row = tuple[str, float, str, float]

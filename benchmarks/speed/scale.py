@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.speed.timing import Job, in_turns, patchkit, peak_megabytes, print_table
-from patchkit.runtime.install import Install
+from patchkit.engine.workspace import Workspace
+from patchkit.omp.install.packages import Install
 from patchkit.store.records import seal
-from patchkit.workspace import Workspace
 from tests.support.toy import Toy
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import git
 
-from patchkit.diffs.port import port_with_markers
-from patchkit.tree import File, Tree
+from patchkit.base.tree import File, Tree
+from patchkit.port.changes import port_with_markers
 
 FOLDER = "packages/coding-agent"
 SMALLEST, LARGEST = 60, 3000  # changed lines in a commit

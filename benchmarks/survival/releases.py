@@ -6,7 +6,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from patchkit.tree import MAIN, SCOPE, join_path
+from patchkit.base.tree import MAIN, SCOPE, join_path
 
 Tree = dict[str, str]
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from patchkit.audit.model import Audit
-from patchkit.audit.release import audit_release
 from patchkit.cli.common import Options, command, finish, open_workspace
+from patchkit.commands.audit.model import Audit
+from patchkit.commands.audit.release import audit_release
 
 # Mending the first of these that occurs may mend those after it.
 _NEXT = [
@@ -59,8 +59,8 @@ def audit(options: Options, packages: tuple[str, ...], source: Path | None, ref:
     workspace = open_workspace(options)
     install, commit = workspace.install, None
     if source:
-        from patchkit.audit.source import audit_source
-        from patchkit.runtime.monorepo import Repository
+        from patchkit.commands.audit.source import audit_source
+        from patchkit.omp.releases.monorepo import Repository
 
         repository = Repository(source)
         commit = repository.release(install.version) if ref is None else repository.commit(ref)
@@ -69,7 +69,7 @@ def audit(options: Options, packages: tuple[str, ...], source: Path | None, ref:
         found, against = audit_release(workspace, packages), f"the published OMP {install.version}"
     diffs = {}
     if with_diffs and found.drift:
-        from patchkit.audit.show import drift_diffs
+        from patchkit.commands.audit.show import drift_diffs
 
         diffs = drift_diffs(workspace, found.drift, commit)
     result = {

@@ -9,10 +9,10 @@ import click
 from patchkit.cli.change import force_option, show_change, verify_option
 from patchkit.cli.common import Options, command, finish, open_workspace
 from patchkit.cli.completion import patch_ids
-from patchkit.plan import Flags
+from patchkit.engine.plan import Flags
 
 if TYPE_CHECKING:
-    from patchkit.authoring.save import Saved, Variant
+    from patchkit.commands.authoring.save import Saved, Variant
 
 _LISTED_FILES = 20
 _summary_option = click.option("--summary", metavar="TEXT", help="One line on what the patch does.")
@@ -46,7 +46,7 @@ def capture(options: Options, patch_id: str, paths: tuple[str, ...], summary: st
     Edit first, and capture afterwards: it takes what no other patch explains, or only what lies under the PATHs, and
     leaves the patch applied and live. Run it again to refresh the patch.
     """
-    from patchkit.authoring import capture as capturing
+    from patchkit.commands.authoring import capture as capturing
 
     flags = Flags(**given)
     workspace = open_workspace(options)
@@ -84,12 +84,12 @@ def import_(
 
     It reads what git, patch-package, `bun patch`, `pnpm patch` and quilt write. The install is not changed.
     """
-    from patchkit.authoring.importing import Destination, import_file
-    from patchkit.runtime.published import release_tree
+    from patchkit.commands.authoring.importing import Destination, import_file
+    from patchkit.omp.releases.published import release_tree
 
     destination = Destination(options.manifest, patch_id, summary, force)
     if repository:
-        from patchkit.authoring.commits import import_commits
+        from patchkit.commands.authoring.commits import import_commits
 
         imported = import_commits(repository, source, destination, base, lambda: open_workspace(options))
     elif base:

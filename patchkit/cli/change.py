@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import click
 
-from patchkit import pipeline
 from patchkit.cli.common import Options, command, finish, open_workspace
 from patchkit.cli.completion import patch_ids
 from patchkit.cli.status import describe, patch_lines
-from patchkit.pipeline import Result
-from patchkit.plan import Flags
-from patchkit.status import Report, report
-from patchkit.workspace import Workspace
+from patchkit.commands.status import Report, report
+from patchkit.engine import pipeline
+from patchkit.engine.pipeline import Result
+from patchkit.engine.plan import Flags
+from patchkit.engine.workspace import Workspace
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 force_option = click.option("--force", is_flag=True, help="Overwrite hand edits, after saving a copy of each.")

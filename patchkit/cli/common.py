@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from patchkit.workspace import Workspace
+    from patchkit.engine.workspace import Workspace
 
 CommandT = TypeVar("CommandT", bound=click.Command)
 
@@ -66,7 +66,7 @@ def finish(options: Options, result: Mapping[str, object], lines: Iterable[str],
 
 def open_workspace(options: Options, follow: bool = False) -> "Workspace":
     """`follow` lets a private install catch up with its original first."""
-    from patchkit.runtime.locate import find_install
-    from patchkit.workspace import Workspace
+    from patchkit.engine.workspace import Workspace
+    from patchkit.omp.install.locate import find_install
 
     return Workspace(find_install(options.root, follow=follow), options.manifest, on_path=options.root is None)

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from patchkit.base.errors import PatchkitError
 from patchkit.cli.common import Options
-from patchkit.errors import PatchkitError
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

@@ -6,9 +6,9 @@ from typing import Any, BinaryIO
 import click
 
 from patchkit.cli.common import Options, command, finish, open_workspace
+from patchkit.commands.status import report
 from patchkit.oracle.doctor.diagnose import diagnose
 from patchkit.oracle.doctor.explain import MOST_BYTES
-from patchkit.status import report
 
 _QUERY = "What is the latest stable release of Python?"
 _SHOWN_ADDRESSES = 10

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from patchkit import rollback as history
 from patchkit.cli.change import dry_run_option, force_option, show_change
 from patchkit.cli.common import Options, command, finish, open_workspace
-from patchkit.plan import Flags
+from patchkit.commands import rollback as history
+from patchkit.engine.plan import Flags
 from patchkit.store.records import Operation
 
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from patchkit import progress
+from patchkit.base import progress
+from patchkit.base.errors import PatchkitError
 from patchkit.cli.common import Options, command, finish, with_global_options
-from patchkit.errors import PatchkitError
 
 if TYPE_CHECKING:
-    from patchkit.pipeline import Result
-    from patchkit.workspace import Workspace
+    from patchkit.engine.pipeline import Result
+    from patchkit.engine.workspace import Workspace
 
 # However the registry or a check hangs, omp starts after this long.
 _PATIENCE_SECONDS = 300
@@ -33,7 +33,7 @@ def launcher() -> None:
 
 
 def _path_advice(path: Path) -> Iterator[str]:
-    from patchkit.runtime.commands import commands_on_path
+    from patchkit.omp.install.on_path import commands_on_path
 
     yield f"It has no effect yet: PATH finds {commands_on_path()[0]} first. End your shell's profile with"
     yield f'  export PATH={shlex.quote(str(path.parent))}:"$PATH"'
@@ -44,12 +44,12 @@ def _path_advice(path: Path) -> Iterator[str]:
 def install(options: Options, folder: Path | None) -> None:
     """Put the launcher in front of the real omp."""
     from patchkit.cli.status import describe, patch_lines
-    from patchkit.launcher.refresh import refresh, restore_missing
-    from patchkit.launcher.script import default_folder, install_launcher, require_posix
-    from patchkit.runtime.commands import launcher_is_first
-    from patchkit.runtime.locate import find_original, needs_private, version_of
-    from patchkit.status import report
-    from patchkit.upgrade import bring_patches
+    from patchkit.commands.launcher.refresh import refresh, restore_missing
+    from patchkit.commands.launcher.script import default_folder, install_launcher, require_posix
+    from patchkit.commands.status import report
+    from patchkit.commands.upgrade import bring_patches
+    from patchkit.omp.install.locate import find_original, needs_private, version_of
+    from patchkit.omp.install.on_path import launcher_is_first
 
     require_posix()
     original = find_original()
@@ -89,8 +89,8 @@ def install(options: Options, folder: Path | None) -> None:
 @click.option("--dir", "folder", type=_FOLDER, metavar="DIR", help="Default: wherever it was installed.")
 def remove(options: Options, folder: Path | None) -> None:
     """Take the launcher away. Patches stay as they are."""
-    from patchkit.launcher.script import remove_launchers
-    from patchkit.runtime.private import private_installs
+    from patchkit.commands.launcher.script import remove_launchers
+    from patchkit.omp.install.private import private_installs
 
     removed = remove_launchers(folder)
     lines = [f"Removed {path}." for path in removed] or ["There is no launcher."]
@@ -116,7 +116,7 @@ def _give_up(*_: object) -> None:
 @click.argument("real")
 def refresh_(real: str) -> None:
     """Say at most one line, since omp's own output follows."""
-    from patchkit.launcher.refresh import refresh, restore_missing
+    from patchkit.commands.launcher.refresh import refresh, restore_missing
 
     if not sys.stderr.isatty():
         progress.listeners.clear()

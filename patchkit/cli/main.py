@@ -19,9 +19,10 @@ from typing import NoReturn
 
 import click
 
-from patchkit import __version__, progress
+from patchkit import __version__
+from patchkit.base import progress
+from patchkit.base.errors import PatchkitError
 from patchkit.cli.common import Options, with_global_options
-from patchkit.errors import PatchkitError
 
 # Command name -> "module:attribute" under patchkit.cli, in the order of --help.
 COMMANDS = {

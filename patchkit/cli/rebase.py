@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from patchkit.base.errors import PatchkitError
 from patchkit.cli.common import Options, command, finish, open_workspace
 from patchkit.cli.completion import patch_ids
-from patchkit.errors import PatchkitError
 
 if TYPE_CHECKING:
-    from patchkit.authoring.rebase import Rebased
+    from patchkit.commands.authoring.rebase import Rebased
 
 
 @command("rebase")
@@ -38,8 +38,8 @@ def rebase(options: Options, subject: str, base: str | None, onto: str | None, a
 def _rebase_file(options: Options, file: Path, base: str, onto: str | None) -> None:
     from contextlib import nullcontext
 
-    from patchkit.authoring.rebase import rebase_file
-    from patchkit.authoring.releases import open_release
+    from patchkit.commands.authoring.rebase import rebase_file
+    from patchkit.commands.authoring.releases import open_release
 
     with (
         open_release(base) as old,
@@ -54,10 +54,10 @@ def _rebase_file(options: Options, file: Path, base: str, onto: str | None) -> N
 
 
 def _rebase_patch(options: Options, patch_id: str, onto: str | None, abort: bool) -> None:
-    from patchkit.authoring import rebase as rebasing
-    from patchkit.authoring.releases import open_published
-    from patchkit.catalog import Catalog
-    from patchkit.choice import switched_on
+    from patchkit.commands.authoring import rebase as rebasing
+    from patchkit.commands.authoring.releases import open_published
+    from patchkit.engine.catalog import Catalog
+    from patchkit.engine.choice import switched_on
     from patchkit.store.records import NO_CHOICE
 
     if onto:

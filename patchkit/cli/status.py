@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import click
 
 from patchkit.cli.common import Options, command, finish, open_workspace
-from patchkit.runtime.install import Install
-from patchkit.status import Report, report
+from patchkit.commands.status import Report, report
+from patchkit.omp.install.packages import Install
 
 _COLOURS = {"applied": "green", "upstream": "green", "off": None, "conflict": "red", "modified": "red"}
 

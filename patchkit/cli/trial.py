@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 import click
 
+from patchkit.base.errors import PatchkitError
 from patchkit.cli.common import Options, command, finish, open_workspace
-from patchkit.errors import PatchkitError
 
 if TYPE_CHECKING:
-    from patchkit.trial import Verdict, Wish
+    from patchkit.commands.trial import Verdict, Wish
 
 _COLOURS = {"fits": "green", "ported": "yellow", "now upstream": "green", "conflict": "red", "failed": "red"}
 
 
 def exact_version(text: str) -> str:
-    from patchkit.runtime.registry import latest_version, require_version
+    from patchkit.omp.releases.registry import latest_version, require_version
 
     return require_version(latest_version() if text == "latest" else text.removeprefix("v"))
 
@@ -97,7 +97,7 @@ def try_(options: Options, versions: tuple[str, ...], no_verify: bool) -> None:
     Your install is not touched, and none is needed. VERSION may be `latest`. The default is the newest release that
     the manifest is verified on.
     """
-    from patchkit.trial import try_release, wish_of
+    from patchkit.commands.trial import try_release, wish_of
 
     try:
         workspace = open_workspace(options)

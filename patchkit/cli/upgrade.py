@@ -2,13 +2,13 @@
 
 import click
 
+from patchkit.base.errors import PatchkitError
 from patchkit.cli.change import show_change
 from patchkit.cli.common import Options, command, finish, open_workspace
 from patchkit.cli.trial import describe_trial, exact_version, trial_lines
-from patchkit.errors import PatchkitError
-from patchkit.plan import Flags
-from patchkit.runtime.commands import Original
-from patchkit.runtime.locate import find_original
+from patchkit.engine.plan import Flags
+from patchkit.omp.install.locate import find_original
+from patchkit.omp.install.on_path import Original
 
 
 @command("upgrade")
@@ -20,10 +20,10 @@ def upgrade(options: Options, version: str | None, dry_run: bool, force: bool) -
 
     The default is the newest release; an older one takes you back. Nothing changes unless every patch works there.
     """
+    from patchkit.commands.trial import try_release, wish_of
+    from patchkit.commands.upgrade import bring_patches, hand_edits, replace_release
     from patchkit.manifest.versions import parse_version
-    from patchkit.runtime.managers import manager_for
-    from patchkit.trial import try_release, wish_of
-    from patchkit.upgrade import bring_patches, hand_edits, replace_release
+    from patchkit.omp.install.managers import manager_for
 
     wanted = exact_version(version or "latest")
     workspace = open_workspace(options, follow=not dry_run)

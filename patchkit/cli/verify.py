@@ -9,8 +9,8 @@ import click
 
 from patchkit.cli.common import Options, command, finish, open_workspace
 from patchkit.cli.completion import patch_ids
-from patchkit.oracle.outcome import Outcome
-from patchkit.verify import Fuzz, verify_patches
+from patchkit.commands.verify import Fuzz, verify_patches
+from patchkit.omp.outcome import Outcome
 
 _MOST_CASES = 20_000
 _SHOWN_PER_PATCH = 5

@@ -3,10 +3,10 @@
 from functools import cached_property
 from itertools import islice
 
+from patchkit.base.errors import Conflict
 from patchkit.diffs.lines import Edit, blob_id, ending_of, excerpt, join_lines, splice, split_lines, with_ending
 from patchkit.diffs.model import Hunk
 from patchkit.diffs.search import Finder, declared_name
-from patchkit.errors import Conflict
 
 _MOST_PLACES = 64  # among more copies than this, no heading is asked to choose
 _SHORTEST_BLOB_ID = 7

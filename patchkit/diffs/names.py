@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from patchkit.errors import PatchkitError
+from patchkit.base.errors import PatchkitError
 
 _NO_FILE = "/dev/null"
 _QUOTED = r'"(?:[^"\\]|\\.)*"'

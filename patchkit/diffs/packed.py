@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
-from patchkit.tree import split_path
+from patchkit.base.tree import split_path
 
 _NEVER_PACKED = ("*.gitignore", "*.npmignore", "*.npmrc", "*.DS_Store", "*.orig", "*bun.lock", "*package-lock.json")
 

@@ -2,13 +2,13 @@
 
 import json
 
+from patchkit.base.errors import PatchkitError
+from patchkit.base.tree import MAIN, Tree
 from patchkit.diffs.lines import split_text
 from patchkit.diffs.model import Diff, FileDiff, Hunk
 from patchkit.diffs.names import Names, read_names
 from patchkit.diffs.paths import Paths
 from patchkit.diffs.sections import Section, read_sections
-from patchkit.errors import PatchkitError
-from patchkit.tree import MAIN, Tree
 
 __all__ = ["MAX_DIFF_BYTES", "Diff", "parse_diff"]
 

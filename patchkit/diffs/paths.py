@@ -3,9 +3,9 @@
 import json
 import re
 
+from patchkit.base.errors import PatchkitError
+from patchkit.base.tree import MAIN, SCOPE, Tree, join_path, package_of_folder
 from patchkit.diffs.names import Names
-from patchkit.errors import PatchkitError
-from patchkit.tree import MAIN, SCOPE, Tree, join_path, package_of_folder
 
 # git's own prefixes: the default pair, and those of diff.mnemonicPrefix.
 _GIT_PREFIXES = frozenset("abciow12")

@@ -1,10 +1,10 @@
 """Apply a diff to a tree by content, and tell whether its result already stands there."""
 
+from patchkit.base.errors import Conflict
+from patchkit.base.tree import Changes, File, Overlay, Tree
 from patchkit.diffs.hunks import Target, has_blob_id
 from patchkit.diffs.lines import excerpt, join_lines, split_lines, with_ending
 from patchkit.diffs.model import Diff, FileDiff, Hunk
-from patchkit.errors import Conflict
-from patchkit.tree import Changes, File, Overlay, Tree
 
 
 def apply_diff(diff: Diff, tree: Tree, *, is_base: bool = False) -> Changes:

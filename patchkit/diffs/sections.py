@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from patchkit.base.errors import PatchkitError
 from patchkit.diffs.lines import excerpt
-from patchkit.errors import PatchkitError
 
 _GIT_FIELDS = (
     "old mode ", "new mode ", "deleted file mode ", "new file mode ", "index ", "similarity index ",

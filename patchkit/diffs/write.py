@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from patchkit.base.tree import Changes, File, Tree
 from patchkit.diffs.align import edits_between
 from patchkit.diffs.lines import Edit, blob_id, join_lines, split_lines
 from patchkit.diffs.names import quote
 from patchkit.diffs.search import Finder
-from patchkit.tree import Changes, File, Tree
 
 # Context grows through these sizes until a hunk matches in one place only.
 _CONTEXTS = (3, 5, 8, 12, 20, 32)

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from patchkit import __version__
-from patchkit.durable import replace_file
-from patchkit.folders import cache_dir
-from patchkit.hashing import content_of, digest, fingerprint_on_disk
+from patchkit.base.durable import replace_file
+from patchkit.base.folders import cache_dir
+from patchkit.base.hashing import content_of, digest, fingerprint_on_disk
 from patchkit.manifest.locations import default_manifest, read_limited
 from patchkit.manifest.model import Manifest, Patch, Source
 

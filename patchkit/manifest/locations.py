@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from patchkit.errors import PatchkitError
-from patchkit.folders import config_dir
+from patchkit.base.errors import PatchkitError
+from patchkit.base.folders import config_dir
 
 MAX_FILE_BYTES = 64 << 20
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from packaging.version import InvalidVersion
 
-from patchkit.errors import PatchkitError, did_you_mean
-from patchkit.hashing import digest
+from patchkit.base.errors import PatchkitError, did_you_mean
+from patchkit.base.hashing import digest
 from patchkit.manifest.locations import read_limited
 from patchkit.manifest.model import Check, Patch, Recipe, Source
 from patchkit.manifest.schema import DEFAULT_CHECK_TIMEOUT

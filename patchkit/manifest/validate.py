@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from patchkit.errors import did_you_mean
+from patchkit.base.errors import did_you_mean
 from patchkit.manifest.locations import builtin_manifest
 from patchkit.manifest.schema import SCHEMA, Schema
 from patchkit.manifest.versions import parse_range, parse_version

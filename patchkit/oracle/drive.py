@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import unquote_plus
 
-from patchkit.errors import CheckFailed
+from patchkit.base.errors import CheckFailed
+from patchkit.omp.install.packages import Install
+from patchkit.omp.sandbox import Confinement, confine
 from patchkit.oracle import chat
 from patchkit.oracle.home import files_of
 from patchkit.oracle.scenario import Search, Seen, Setup
 from patchkit.oracle.standin import stand_in
 from patchkit.oracle.wire import Request, Response
-from patchkit.runtime.confined import Confinement, confine
-from patchkit.runtime.install import Install
 
 _CONVERSATION = ["-p", "--mode", "json", "--no-session", "Search."]
 _TIMEOUT = 120

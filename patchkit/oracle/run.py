@@ -10,14 +10,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 
-from patchkit import progress
-from patchkit.errors import CheckFailed, PatchkitError
+from patchkit.base import progress
+from patchkit.base.errors import CheckFailed, PatchkitError
+from patchkit.omp.bun import find_bun
+from patchkit.omp.install.packages import Install
+from patchkit.omp.outcome import BROKE_DOWN, Outcome
 from patchkit.oracle.drive import end_runs, search_by_command, search_in_conversation
-from patchkit.oracle.outcome import BROKE_DOWN, Outcome
 from patchkit.oracle.scenario import Scenario, Search, Seen
 from patchkit.oracle.suites import SUITES
-from patchkit.runtime.bun import find_bun
-from patchkit.runtime.install import Install
 
 # OMP prints a whole turn again for each call in it, and sends the whole history again for each turn.
 _CALLS_PER_TURN = 16

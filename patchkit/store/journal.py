@@ -5,15 +5,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from patchkit.durable import replace_file, sync
-from patchkit.errors import PatchkitError
-from patchkit.hashing import digest
-from patchkit.runtime.disk import STAGING
-from patchkit.runtime.install import Install, read_package_json
+from patchkit.base.durable import replace_file, sync
+from patchkit.base.errors import PatchkitError
+from patchkit.base.hashing import digest
+from patchkit.base.tree import split_path
+from patchkit.omp.install.disk import STAGING
+from patchkit.omp.install.packages import Install, read_package_json
 from patchkit.store.records import Change, seal, unseal
 from patchkit.store.steps import Step, in_safe_order
 from patchkit.store.store import Store
-from patchkit.tree import split_path
 
 
 class Journal:

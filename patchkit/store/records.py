@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from patchkit.errors import PatchkitError
-from patchkit.hashing import Fingerprint, content_of, digest
+from patchkit.base.errors import PatchkitError
+from patchkit.base.hashing import Fingerprint, content_of, digest
+from patchkit.base.tree import MAIN
 from patchkit.manifest.model import Patch
-from patchkit.tree import MAIN
 
 FORMAT = 1
 

@@ -3,8 +3,8 @@
 import time
 from pathlib import Path
 
-from patchkit.durable import replace_file, sync
-from patchkit.hashing import digest
+from patchkit.base.durable import replace_file, sync
+from patchkit.base.hashing import digest
 
 
 def rescue(state: Path, path: str, data: bytes, scratch: Path | None = None) -> Path:

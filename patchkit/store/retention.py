@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from patchkit.hashing import content_of
+from patchkit.base.hashing import content_of
 from patchkit.store.records import Operation
 from patchkit.store.store import Store
 

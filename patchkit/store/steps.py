@@ -10,10 +10,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from patchkit.durable import link_or_copy
-from patchkit.errors import Finding
-from patchkit.hashing import Fingerprint, content_of, fingerprint_on_disk, is_executable
-from patchkit.runtime.disk import STAGING
+from patchkit.base.durable import link_or_copy
+from patchkit.base.errors import Finding
+from patchkit.base.hashing import Fingerprint, content_of, fingerprint_on_disk, is_executable
+from patchkit.omp.install.disk import STAGING
 
 
 def changed_meanwhile(location: str) -> Finding:

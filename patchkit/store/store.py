@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from patchkit import progress
-from patchkit.durable import link_or_copy, replace_file, sync
-from patchkit.errors import PatchkitError
-from patchkit.hashing import digest
+from patchkit.base import progress
+from patchkit.base.durable import link_or_copy, replace_file, sync
+from patchkit.base.errors import PatchkitError
+from patchkit.base.hashing import digest
 from patchkit.store.records import Operation, seal, unseal
 
 

@@ -4,11 +4,11 @@ import subprocess
 
 import pytest
 
+from patchkit.base.errors import Conflict, PatchkitError
+from patchkit.base.tree import File
 from patchkit.diffs.parse import MAX_DIFF_BYTES, parse_diff
 from patchkit.diffs.paths import package_of_patch_file
 from patchkit.diffs.place import apply_diff, is_present
-from patchkit.errors import Conflict, PatchkitError
-from patchkit.tree import File
 from tests.support.diffs import applied, changes_between, commit, files, git, write_tree
 
 TUI = "node_modules/@oh-my-pi/pi-tui/"

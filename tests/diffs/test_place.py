@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from patchkit.base.errors import Conflict
 from patchkit.diffs.parse import parse_diff
 from patchkit.diffs.place import is_present
 from patchkit.diffs.write import write_diff
-from patchkit.errors import Conflict
 from tests.support.diffs import applied, files
 
 HEADER = "--- a/f.ts\n+++ b/f.ts\n"

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
+from patchkit.base.tree import File, Overlay
 from patchkit.diffs.parse import parse_diff
 from patchkit.diffs.place import apply_diff, is_present
-from patchkit.diffs.port import port_changes, port_with_markers
 from patchkit.diffs.write import write_diff
-from patchkit.tree import File, Overlay
+from patchkit.port.changes import port_changes, port_with_markers
 from tests.support.diffs import applied, changes_between, commit, git, read_tree, write_tree
 
 FOLDERS = ["", "src/", "src/deep/er/", "src/with space/", "a/", "b/b/"]

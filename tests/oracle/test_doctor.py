@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from patchkit.errors import PatchkitError
+from patchkit.base.errors import PatchkitError
 from patchkit.oracle.doctor.diagnose import diagnose
 from patchkit.oracle.drive import search_by_command
 from patchkit.oracle.home import OAUTH_TOKEN, files_of

@@ -5,7 +5,7 @@ import shlex
 import pytest
 import yaml
 
-from patchkit.catalog import Catalog
+from patchkit.engine.catalog import Catalog
 from patchkit.oracle.reference.backend import OFFICIAL_URL
 from patchkit.oracle.run import cases_of, run_scenarios
 from patchkit.oracle.scenarios.services import EXA_URL

@@ -4,9 +4,9 @@ import os
 import subprocess
 from pathlib import Path
 
+from patchkit.base.tree import Changes, File, Tree
 from patchkit.diffs.parse import parse_diff
 from patchkit.diffs.place import apply_diff
-from patchkit.tree import Changes, File, Tree
 
 
 def files(texts: dict[str, str | bytes]) -> dict[str, File]:

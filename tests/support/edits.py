@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from patchkit.runtime.install import Install
+from patchkit.omp.install.packages import Install
 
 
 def read(install: Install, path: str) -> bytes:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from patchkit.folders import state_dir
+from patchkit.base.folders import state_dir
 from tests.support.toy import Run, Toy, run_patchkit
 
 _EVENTS = {"os.rename": 2, "os.link": 2, "os.remove": 1, "os.rmdir": 1, "os.mkdir": 1, "os.chmod": 1, "os.truncate": 1}

@@ -20,13 +20,13 @@ from typing import Any
 
 from click import unstyle
 
-from patchkit.hashing import digest
+from patchkit.base.hashing import digest
+from patchkit.omp.entry import entry_files
+from patchkit.omp.install.packages import Install
+from patchkit.omp.releases.published import installed_tree
+from patchkit.omp.sandbox import Confinement, confine
 from patchkit.oracle.standin import stand_in
 from patchkit.oracle.wire import Request, Response, event_stream, json_response
-from patchkit.runtime.bundle import build_bundle
-from patchkit.runtime.confined import Confinement, confine
-from patchkit.runtime.install import Install
-from patchkit.runtime.published import installed_tree
 from tests.support.edits import put
 
 _HOME = {
@@ -52,7 +52,7 @@ _CALLS = {
 
 
 def rebuild(install: Install) -> dict[str, Any]:
-    built = build_bundle(install, installed_tree(install))
+    built = entry_files(install, installed_tree(install))
     for path, file in built.items():
         put(install, path, file.data, 0o755 if file.executable else 0o644)
     return built

@@ -16,8 +16,8 @@ from urllib.parse import unquote
 import locket
 import pytest
 
-from patchkit.runtime.install import PACKAGE
-from patchkit.tree import File
+from patchkit.base.tree import File
+from patchkit.omp.install.packages import PACKAGE
 from tests.support.releases import CACHE, bun_folder, prefix_settings
 from tests.support.toy import GREET, Files, Toy
 

@@ -17,10 +17,10 @@ from unittest import mock
 import locket
 import pytest
 
-from patchkit.runtime.bun import find_bun
-from patchkit.runtime.install import PACKAGE, Install
-from patchkit.runtime.sandbox import LEAN, native_addon
-from patchkit.tree import SCOPE
+from patchkit.base.tree import SCOPE
+from patchkit.omp.bun import find_bun
+from patchkit.omp.install.fresh import LEAN, native_addon
+from patchkit.omp.install.packages import PACKAGE, Install
 
 CACHE = Path(os.environ.get("PATCHKIT_TEST_CACHE") or Path(__file__).parents[2] / ".cache").absolute()
 # Taken on import, before any test is given a throwaway home.

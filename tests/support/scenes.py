@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from patchkit.folders import state_dir
-from patchkit.runtime.disk import DiskTree
+from patchkit.base.folders import state_dir
+from patchkit.base.tree import File
+from patchkit.omp.install.disk import DiskTree
 from patchkit.store.store import Store
-from patchkit.tree import File
 from tests.support.toy import GREET, Files, Toy
 
 HOWDY = {"src/greet.ts": GREET.replace("hello", "howdy")}
@@ -28,7 +28,7 @@ def install_bundled(toy: Toy, monkeypatch: pytest.MonkeyPatch, version: str = "2
         bundle = bundle_of({path: file.data.decode() for path, file in DiskTree.of_install(install).items()})
         return {BUNDLE: File(bundle.encode(), executable=True), "dist/asset.js": File(b"asset\n")}
 
-    monkeypatch.setattr("patchkit.runtime.bundle.build_bundle", build)
+    monkeypatch.setattr("patchkit.omp.entry.entry_files", build)
     toy.publish(version, {**files, BUNDLE: File(b"// the published bundle\n", executable=True)}, entry=BUNDLE)
     toy.install(version)
 

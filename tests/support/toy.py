@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import pytest
 import yaml
 
+from patchkit.base.tree import MAIN, SCOPE, File, Overlay, join_path, split_path
 from patchkit.cli.main import main
 from patchkit.diffs.write import write_diff
-from patchkit.runtime.packs import write_pack
-from patchkit.runtime.published import release_folder
-from patchkit.tree import MAIN, SCOPE, File, Overlay, join_path, split_path
+from patchkit.omp.releases.packs import write_pack
+from patchkit.omp.releases.published import release_folder
 
 Files = Mapping[str, str | bytes | File | None]
 

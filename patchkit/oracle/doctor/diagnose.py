@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from patchkit.errors import PatchkitError, did_you_mean
+from patchkit.base.errors import PatchkitError, did_you_mean
 from patchkit.oracle.doctor.explain import explain_reply, require_small
 from patchkit.oracle.doctor.findings import Cause, Censor
 from patchkit.oracle.doctor.selection import Selection

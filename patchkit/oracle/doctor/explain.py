@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from patchkit.errors import PatchkitError
+from patchkit.base.errors import PatchkitError
 from patchkit.oracle.doctor.findings import Cause, Censor
 from patchkit.oracle.reference.releases import Release
 from patchkit.oracle.reference.reply import Reply

@@ -7,8 +7,9 @@ from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
-from patchkit import __version__, progress
-from patchkit.errors import PatchkitError
+from patchkit import __version__
+from patchkit.base import progress
+from patchkit.base.errors import PatchkitError
 from patchkit.oracle.doctor.explain import MOST_BYTES, require_small
 from patchkit.oracle.doctor.findings import Censor
 from patchkit.oracle.reference.backend import Entry, gateway_body, gateway_headers

@@ -1,0 +1,1 @@
+"""What every layer shares: trees, hashing, durable writes, folders, errors and progress."""

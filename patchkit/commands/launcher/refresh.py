@@ -1,0 +1,105 @@
+"""What the launcher calls when the install has changed: re-apply, and note what was seen."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import locket
+
+from patchkit.base.errors import PatchkitError
+from patchkit.base.folders import cache_dir
+from patchkit.base.tree import split_path
+from patchkit.commands.launcher.stamps import is_settled, records_folder, write_record
+from patchkit.commands.status import report
+from patchkit.engine import pipeline
+from patchkit.engine.choice import chosen, known_patches
+from patchkit.engine.workspace import Workspace
+from patchkit.manifest.locations import user_manifest
+from patchkit.omp.bun import find_bun
+from patchkit.omp.install.locate import needs_private, version_of
+from patchkit.omp.install.on_path import identify
+from patchkit.omp.install.private import make_private, private_folder
+
+# A reinstall replaces a whole package, so a few of our files in each show it, and the launcher stays quick.
+_STAMPED_PER_PACKAGE = 4
+_MISSING = ("pending", "not-live", "conflict")
+
+
+class Refreshed(NamedTuple):
+    workspace: Workspace
+    result: pipeline.Result | None  # None if no patch was missing.
+
+
+def restore_missing(workspace: Workspace) -> pipeline.Result | None:
+    """Re-apply if a chosen patch is missing. Edits to patches or to the install are the user's to follow up."""
+    workspace.recover()
+    record, head = workspace.record, workspace.head
+    if record.choice.only == [] or (head and record is head.after and head.command.startswith("rollback")):
+        return None
+    if record.choice.manifest:
+        workspace.use_manifest(Path(record.choice.manifest))
+    wanted = chosen(record.choice, known_patches(workspace.manifest.patches, record))
+    missing = any(patch.id in wanted and patch.state in _MISSING for patch in report(workspace).patches)
+    return pipeline.reapply(workspace) if missing else None
+
+
+def refresh(spelled: str, bring: Callable[[Workspace], pipeline.Result | None], always: bool) -> Refreshed | None:
+    """Bring the patches to the real `omp`, as PATH spells it. Return None if that has been done meanwhile.
+
+    A failure is recorded like a success, so that it is not met again at every start.
+    """
+    command = Path(spelled).absolute()
+    # fnm gives each shell its own symlink to the folder, and they share one record.
+    key = os.path.realpath(command.parent)
+    records_folder().mkdir(parents=True, exist_ok=True)
+    with locket.lock_file(str(records_folder().with_name("lock"))):
+        if not always and (is_settled(key) or is_settled(spelled)):
+            return None
+        files, instead, workspace = [Path(key, command.name)], None, None
+        first_seen = _identity(command)
+        try:
+            original = identify(command)
+            install = original.install
+            if needs_private(original) or not install:
+                key = spelled
+                files = [command, install.root if install else command.resolve(), private_folder(command)]
+                # Fetching Bun, as `apply` may do later, is a change.
+                files.append(cache_dir() / "bun")
+                bun = find_bun()
+                install = make_private(command, version_of(original))
+                instead = (bun, install.root / install.entry)
+                files.append(bun.parent)
+            workspace = Workspace(install, on_path=True)
+            return Refreshed(workspace, bring(workspace))
+        finally:
+            # Not after Ctrl-C, and not if an upgrade ran alongside: the next start must see to those.
+            if not isinstance(sys.exception(), KeyboardInterrupt) and _identity(command) == first_seen:
+                write_record(key, files + (_deciding_files(workspace) if workspace else []), instead)
+
+
+def _identity(command: Path) -> object:
+    """Something that a reinstall changes and patching does not."""
+    with suppress(PatchkitError, OSError):
+        install = identify(command).install
+        found = (install.root / "package.json" if install else command).stat()
+        return found.st_ino, found.st_mtime_ns, install and install.root.stat().st_ino
+    return None
+
+
+def _deciding_files(workspace: Workspace) -> list[Path]:
+    """Folders and files of our own: a published file's ctime changes whenever another install links to it."""
+    install, store = workspace.install, workspace.store
+    files = [install.root, store.head_file, store.journal_file, workspace.catalog.path or user_manifest()]
+    with suppress(PatchkitError):  # What cannot be read has been reported.
+        workspace.forget()
+        stamped: Counter[str] = Counter()
+        for path in sorted(workspace.record.files):
+            stamped[package := split_path(path)[0]] += 1
+            if stamped[package] <= _STAMPED_PER_PACKAGE and (location := install.locate(path)):
+                files.append(Path(location))
+        files += [workspace.manifest.path, *(Path(each.manifest) for each in workspace.manifest.sources.values())]
+    return files

@@ -1,0 +1,1 @@
+"""The pipeline behind every command that writes: snapshot, plan, execute."""

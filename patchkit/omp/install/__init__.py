@@ -1,0 +1,1 @@
+"""Finding an installed OMP, and the kinds of install that there are."""

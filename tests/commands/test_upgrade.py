@@ -1,0 +1,146 @@
+"""`try` and `upgrade`, on a toy OMP installed by real package managers."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from patchkit.omp.install.locate import find_install
+from tests.support.mirror import HOWDY, REWORDED, install_toy, omp, only_on_path
+from tests.support.toy import GREET, run_patchkit, snapshot
+
+SAYS_HOWDY = {"run": ["sh", "-c", "omp | grep -qi howdy"]}
+
+
+def verdicts(release: dict) -> dict[str, str]:
+    return {patch["id"]: patch["state"] for patch in release["patches"]}
+
+
+@pytest.fixture
+def patched(mirror, tmp_path, monkeypatch):
+    install_toy("1.0.0", tmp_path / "bun", monkeypatch)
+    assert run_patchkit("apply", "--no-verify").status == 0
+
+
+def test_a_table_of_patch_by_release_needs_only_the_tarballs(mirror, monkeypatch, tmp_path, home):
+    mirror.publish("2.0.0", REWORDED)
+    mirror.publish("3.0.0", HOWDY)
+    mirror.publish("4.0.0", {"src/greet.ts": None, "src/moved.ts": GREET})
+    only_on_path(monkeypatch, tmp_path / "only", "npm", "node")
+    tried = run_patchkit("try", "--no-verify", "1.1.0", "2.0.0", "3.0.0", "latest")
+    assert tried.status == 1 and "howdy on 2.0.0:" in tried.out
+    assert tried.out.splitlines()[:3] == [
+        "patch  1.1.0         2.0.0         3.0.0         4.0.0",
+        "howdy  fits          conflict      now upstream  ported",
+        "quiet  fits          fits          fits          fits",
+    ]
+    assert not (home / ".local/state").exists()
+    partly = run_patchkit("try", "--no-verify", "1.1.0", "9.9.9", "--json")
+    assert partly.status == 2 and [release["ok"] for release in partly.json["releases"]] == [True, False]
+    assert run_patchkit("try", "18").status == 2
+
+
+def test_try_takes_the_users_choice_and_leaves_no_trace(mirror, patched, home, tmp_path):
+    mirror.toy.add_patch("howdy", HOWDY, check=SAYS_HOWDY)
+    mirror.toy.manifest.write_text(mirror.toy.manifest.read_text() + 'verified: "1.1.0"\n')
+    run_patchkit("revert", "quiet", "--no-verify")
+    before = snapshot(tmp_path / "bun"), snapshot(home / ".local/state")
+    [release] = run_patchkit("try", "--json").json["releases"]
+    [patch] = release["patches"]
+    assert (release["version"], patch["id"], patch["state"], patch["needed"]) == ("1.1.0", "howdy", "fits", True)
+    assert [(each["before"], each["after"]) for each in patch["behaviours"]] == [(False, True)]
+    assert (snapshot(tmp_path / "bun"), snapshot(home / ".local/state")) == before
+    assert not any((home / ".cache/patchkit/sandboxes").iterdir())
+
+
+def test_a_patch_that_upstream_made_needless_in_other_words(mirror):
+    mirror.toy.add_patch("howdy", HOWDY, check=SAYS_HOWDY)
+    mirror.publish("2.0.0", {"src/greet.ts": GREET + 'console.log("howdy");\n'})
+    tried = run_patchkit("try", "2.0.0")
+    assert tried.status == 0 and "no longer needed" in tried.out and "patchkit revert howdy" in tried.out
+
+
+def test_a_false_claim_of_upstream_fails(mirror):
+    mirror.toy.add_patch("howdy", HOWDY, check=SAYS_HOWDY, upstream=">=1.1")
+    tried = run_patchkit("try", "1.1.0", "--json")
+    assert tried.status == 1 and verdicts(tried.json["releases"][0]) == {"howdy": "failed", "quiet": "fits"}
+
+
+@pytest.mark.parametrize("manager", ["bun", "npm"])
+def test_upgrade_and_back_in_the_installs_own_prefix(mirror, tmp_path, monkeypatch, manager):
+    # No variable names the prefix, so the manager's default is another.
+    monkeypatch.setenv("npm_config_prefix", str(tmp_path / "another"))
+    install_toy("1.0.0", tmp_path / "prefix", monkeypatch, manager)
+    run_patchkit("apply", "howdy", "--no-verify")
+    for arguments, version in ([], "1.1.0"), (["1.0.0"], "1.0.0"):
+        upgraded = run_patchkit("upgrade", *arguments, "--json")
+        assert upgraded.status == 0 and upgraded.json["upgraded"] and "starts" in upgraded.json["checks"], upgraded
+        said, _ = omp()
+        assert (said["said"], said["version"]) == ("HOWDY YOU!", version)
+    assert not (tmp_path / "another/lib").exists()
+
+
+def test_trouble_in_the_rehearsal_or_a_dry_run_changes_nothing(mirror, patched, tmp_path):
+    mirror.publish("2.0.0", REWORDED)
+    mirror.publish("3.0.0", {"src/greet.ts": GREET + 'if (shout("a") !== "A") throw new Error("too quiet");\n'})
+    before = snapshot(tmp_path / "bun")
+    for arguments, status, states in [
+        (["2.0.0"], 1, {"howdy": "conflict", "quiet": "fits"}),
+        (["3.0.0"], 1, {"howdy": "fits", "quiet": "failed"}),
+        (["1.1.0", "--dry-run"], 0, {"howdy": "fits", "quiet": "fits"}),
+    ]:
+        done = run_patchkit("upgrade", *arguments, "--json")
+        assert (done.status, verdicts(done.json["rehearsal"]), done.json["upgraded"]) == (status, states, False)
+    assert snapshot(tmp_path / "bun") == before
+
+
+def test_upgrade_keeps_an_unlisted_patch_and_a_hand_edit(mirror, patched):
+    mirror.toy.entries.pop()
+    mirror.toy.save_manifest()
+    (find_install(None).root / "src/mine.ts").write_text("mine")
+    refused = run_patchkit("upgrade")
+    assert refused.status == 1 and "src/mine.ts" in refused.err and omp()[0]["version"] == "1.0.0"
+    forced = run_patchkit("upgrade", "--force", "--json").json
+    assert Path(forced["rescued"]["src/mine.ts"]).read_text() == "mine"
+    assert verdicts(forced["rehearsal"]) == {"howdy": "fits", "quiet": "fits"}
+    assert (omp()[0]["said"], omp()[0]["version"]) == ("howdy you!", "1.1.0")
+
+
+def test_a_manager_that_fails_after_replacing_the_release_leaves_it_patched(mirror, tmp_path, monkeypatch):
+    install_toy("1.0.0", tmp_path / "prefix", monkeypatch, "npm")
+    run_patchkit("apply", "--no-verify")
+    npm = tmp_path / "prefix/bin/npm"
+    failing = '[ "$1" != install ] || { echo "error: a script failed" >&2; exit 1; }'
+    npm.write_text(f'#!/bin/sh\n"{shutil.which("npm")}" "$@" || exit\n{failing}\n')
+    npm.chmod(0o755)
+    failed = run_patchkit("upgrade")
+    assert failed.status == 2 and "a script failed" in failed.err and "patchkit upgrade 1.0.0" in failed.err
+    assert (omp()[0]["said"], omp()[0]["version"]) == ("howdy you!", "1.1.0")
+
+
+def test_upgrade_respects_revert(patched):
+    run_patchkit("revert")
+    assert run_patchkit("upgrade").status == 0
+    assert (omp()[0]["said"], omp()[0]["version"]) == ("HELLO YOU!", "1.1.0")
+
+
+def test_bash_completes_commands_and_patch_ids(mirror, tmp_path):
+    (tmp_path / "other.yaml").write_text("patches: [")
+    script = """
+        eval "$(_PATCHKIT_COMPLETE=bash_source patchkit)"
+        COMP_WORDS=(patchkit "$@"); COMP_CWORD=$#
+        _patchkit_completion patchkit; echo "${COMPREPLY[*]}"
+    """
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+
+    def offered(*words: str) -> str:
+        command = ["bash", "-c", script, "bash", *words]
+        return subprocess.check_output(command, env=os.environ | {"PATH": path}, text=True).strip()
+
+    assert offered("launcher", "") == "install remove"
+    assert offered("apply", "h") == "howdy"
+    assert offered("revert", "howdy", "") == "quiet"
+    assert offered("--manifest", str(tmp_path / "other.yaml"), "apply", "") == ""
