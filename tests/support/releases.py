@@ -22,7 +22,7 @@ from patchkit.omp.bun import find_bun
 from patchkit.omp.install.fresh import LEAN, native_addon
 from patchkit.omp.install.packages import PACKAGE, Install
 
-CACHE = Path(os.environ.get("PATCHKIT_TEST_CACHE") or Path(__file__).parents[2] / ".cache").absolute()
+CACHE = Path(os.environ.get("PATCHKIT_TEST_CACHE") or Path(__file__).parents[2] / ".cache").resolve()
 # Taken on import, before any test is given a throwaway home.
 _MACHINE = dict(os.environ)
 _NPMRC = Path(_MACHINE.get("npm_config_userconfig") or _MACHINE.get("NPM_CONFIG_USERCONFIG") or Path.home() / ".npmrc")
