@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from patchkit.omp.wire import Request, Response, event_stream
 from patchkit.oracle.scenario import Search, Setup
-from patchkit.oracle.wire import Request, Response, event_stream
 
 # With no key, it is no candidate for a search backend. Its context is never full, so OMP never compacts it.
 _PROVIDER = {

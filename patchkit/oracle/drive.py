@@ -12,11 +12,11 @@ from urllib.parse import unquote_plus
 from patchkit.base.errors import CheckFailed
 from patchkit.omp.install.packages import Install
 from patchkit.omp.sandbox import Confinement, confine
+from patchkit.omp.standin import stand_in
+from patchkit.omp.wire import Request, Response
 from patchkit.oracle import chat
 from patchkit.oracle.home import files_of
 from patchkit.oracle.scenario import Search, Seen, Setup
-from patchkit.oracle.standin import stand_in
-from patchkit.oracle.wire import Request, Response
 
 _CONVERSATION = ["-p", "--mode", "json", "--no-session", "Search."]
 _TIMEOUT = 120

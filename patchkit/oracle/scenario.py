@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from patchkit.oracle.wire import Request, Service
+from patchkit.omp.wire import Request, Service
 
 
 class Setup(NamedTuple):

@@ -15,10 +15,10 @@ from patchkit.omp.install.on_path import is_launcher
 from patchkit.omp.install.packages import Install
 from patchkit.omp.releases.published import release_tree
 from patchkit.omp.sandbox import confine
+from patchkit.omp.standin import stand_in
+from patchkit.omp.wire import Request, Response, json_response
 from patchkit.oracle.home import files_of
 from patchkit.oracle.scenarios.services import WITH_GATEWAY, Services, is_gateway
-from patchkit.oracle.standin import stand_in
-from patchkit.oracle.wire import Request, Response, json_response
 from tests.support.mirror import only_on_path
 from tests.support.releases import install_globally, npm_settings, prefix_of
 from tests.support.toy import run_patchkit

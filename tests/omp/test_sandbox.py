@@ -13,8 +13,8 @@ from patchkit.omp import sandbox as confined
 from patchkit.omp.bun import SCRIPTS, find_bun
 from patchkit.omp.install.packages import PACKAGE, Install
 from patchkit.omp.sandbox import confine, run_omp
-from patchkit.oracle.standin import stand_in
-from patchkit.oracle.wire import json_response
+from patchkit.omp.standin import stand_in
+from patchkit.omp.wire import json_response
 from tests.support.edits import put
 
 pytestmark = pytest.mark.usefixtures("registry_access")

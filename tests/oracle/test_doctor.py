@@ -5,6 +5,8 @@ import json
 import pytest
 
 from patchkit.base.errors import PatchkitError
+from patchkit.omp.standin import stand_in
+from patchkit.omp.wire import Response
 from patchkit.oracle.doctor.diagnose import diagnose
 from patchkit.oracle.drive import search_by_command
 from patchkit.oracle.home import OAUTH_TOKEN, files_of
@@ -12,8 +14,6 @@ from patchkit.oracle.scenario import Search, Setup
 from patchkit.oracle.scenarios.replies import looked_in, message, opened, refusal, reply, searched, stream
 from patchkit.oracle.scenarios.services import gateway
 from patchkit.oracle.scenarios.services import home as user
-from patchkit.oracle.standin import stand_in
-from patchkit.oracle.wire import Response
 from tests.support.toy import run_patchkit, snapshot
 
 APPLIED = dict.fromkeys(["codex-byok", "codex-layered-sources", "cli-search-preference"], "applied")

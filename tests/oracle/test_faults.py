@@ -8,11 +8,11 @@ import pytest
 
 from patchkit.omp import sandbox as confined
 from patchkit.omp.install.packages import Install
+from patchkit.omp.wire import Response
 from patchkit.oracle.drive import search_by_command
 from patchkit.oracle.run import check_behaviour
 from patchkit.oracle.scenario import Search
 from patchkit.oracle.scenarios.services import WITH_GATEWAY
-from patchkit.oracle.wire import Response
 from tests.support.edits import put, read
 from tests.support.releases import clone_release
 from tests.support.toy import run_patchkit

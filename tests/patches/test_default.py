@@ -18,6 +18,7 @@ from patchkit.engine.stack import Stack, Supplies
 from patchkit.omp.checks import check_syntax
 from patchkit.omp.install.packages import PACKAGE, Install
 from patchkit.omp.releases.published import release_tree
+from patchkit.omp.wire import Response, json_response
 from patchkit.oracle.drive import search_by_command, search_in_conversation
 from patchkit.oracle.home import ACCOUNT_ID, OAUTH_TOKEN
 from patchkit.oracle.reference.backend import MODEL_VARIABLE, OFFICIAL_URL
@@ -25,7 +26,6 @@ from patchkit.oracle.reference.releases import release_of
 from patchkit.oracle.scenario import Search, Seen, Setup
 from patchkit.oracle.scenarios.replies import looked_in, message, opened, reply, searched
 from patchkit.oracle.scenarios.services import EXA_URL, GATEWAY_MODEL, WITH_GATEWAY, Services, gateway, home
-from patchkit.oracle.wire import Response, json_response
 from tests.support.releases import CACHE, RealOmp
 from tests.support.toy import snapshot
 

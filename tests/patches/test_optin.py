@@ -21,6 +21,8 @@ from patchkit.omp.checks import check_syntax
 from patchkit.omp.install.packages import Install
 from patchkit.omp.releases.published import release_tree
 from patchkit.omp.sandbox import Confinement, confine
+from patchkit.omp.standin import stand_in
+from patchkit.omp.wire import Request, Response
 from patchkit.oracle import chat
 from patchkit.oracle.drive import search_by_command
 from patchkit.oracle.home import files_of
@@ -29,8 +31,6 @@ from patchkit.oracle.optin.services.anthropic import anthropic
 from patchkit.oracle.run import check_behaviour
 from patchkit.oracle.scenario import Search, Setup
 from patchkit.oracle.scenarios.services import gateway
-from patchkit.oracle.standin import stand_in
-from patchkit.oracle.wire import Request, Response
 from tests.patches.test_default import ON_NPM, patchkit
 from tests.support.releases import RealOmp
 from tests.support.toy import snapshot

@@ -25,8 +25,8 @@ from patchkit.omp.entry import entry_files
 from patchkit.omp.install.packages import Install
 from patchkit.omp.releases.published import installed_tree
 from patchkit.omp.sandbox import Confinement, confine
-from patchkit.oracle.standin import stand_in
-from patchkit.oracle.wire import Request, Response, event_stream, json_response
+from patchkit.omp.standin import stand_in
+from patchkit.omp.wire import Request, Response, event_stream, json_response
 from tests.support.edits import put
 
 _HOME = {

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from patchkit.omp.wire import Request, json_response
 from patchkit.oracle.home import OAUTH_TOKEN
 from patchkit.oracle.optin.common import bad_settings, setup_with, sources_of
 from patchkit.oracle.optin.reference import dashscope as reference
@@ -10,7 +11,6 @@ from patchkit.oracle.optin.reference.settings import DEFAULTS, Settings
 from patchkit.oracle.optin.services.dashscope import Script, dashscope
 from patchkit.oracle.optin.services.strict import key_for
 from patchkit.oracle.scenario import Scenario, Search, Seen, Setup, query_for
-from patchkit.oracle.wire import Request, json_response
 
 _PROVIDER, _MODEL, _KEY = "alibaba", "qwen-plus", key_for("dashscope")
 _SHARED_HOST = "https://dashscope-intl.aliyuncs.com/compatible-mode/v1"

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from patchkit.omp.wire import Request
 from patchkit.oracle.optin.common import bad_settings, setup_with, sources_of
 from patchkit.oracle.optin.reference import guardrails as reference
 from patchkit.oracle.optin.reference.settings import DEFAULTS, Settings
 from patchkit.oracle.optin.services.anthropic import anthropic
 from patchkit.oracle.optin.services.exa import exa_api
 from patchkit.oracle.scenario import Scenario, Search, Seen, query_for
-from patchkit.oracle.wire import Request
 
 _FOUND = [
     "https://docs.example.com/guide",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from patchkit.omp.wire import Service
 from patchkit.oracle.optin.common import bad_settings, setup_with, sources_of
 from patchkit.oracle.optin.reference import provider_options as reference
 from patchkit.oracle.optin.reference.settings import DEFAULTS, Settings
@@ -11,7 +12,6 @@ from patchkit.oracle.optin.services.exa import context_of, exa_api, exa_mcp
 from patchkit.oracle.optin.services.kimi import kimi
 from patchkit.oracle.reference.releases import release_of
 from patchkit.oracle.scenario import Scenario, Search, Seen, query_for
-from patchkit.oracle.wire import Service
 
 # Longer than the 240 characters that OMP shows of a source.
 _PAGES = {f"https://docs.example.org/{word}": f"About {word}. " * 40 + "The end." for word in ("one", "two", "three")}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from patchkit.omp.wire import Response
 from patchkit.oracle.reference.backend import MODEL_VARIABLE, OFFICIAL
 from patchkit.oracle.reference.releases import Release, release_of
 from patchkit.oracle.scenario import Scenario, Setup
@@ -10,7 +11,6 @@ from patchkit.oracle.scenarios import replies
 from patchkit.oracle.scenarios.expect import routing
 from patchkit.oracle.scenarios.replies import cut, message, refusal, reply, searched, stream
 from patchkit.oracle.scenarios.services import GATEWAY_MODEL, WITH_GATEWAY, Services, gateway, home
-from patchkit.oracle.wire import Response
 
 
 def scenarios(version: str) -> Iterator[Scenario]:

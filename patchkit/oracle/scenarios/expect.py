@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 from urllib.parse import urlsplit
 
+from patchkit.omp.wire import Request
 from patchkit.oracle.chat import with_chat
 from patchkit.oracle.home import ACCOUNT_ID, OAUTH_TOKEN
 from patchkit.oracle.reference import backend
@@ -16,7 +17,6 @@ from patchkit.oracle.reference.sources import Result, result_of
 from patchkit.oracle.reference.values import as_objects, setting
 from patchkit.oracle.scenario import Scenario, Search, Seen, Setup, query_for
 from patchkit.oracle.scenarios.services import EXA_URL, Services
-from patchkit.oracle.wire import Request
 
 _ALL_WELL = Services()
 _OFFICIAL_HOST = urlsplit(backend.OFFICIAL_URL).hostname

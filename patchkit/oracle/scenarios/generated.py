@@ -5,13 +5,13 @@ from math import ceil
 from random import Random
 from typing import Any
 
+from patchkit.omp.wire import Response
 from patchkit.oracle.reference.backend import MODEL_VARIABLE, RESPONSES_APIS
 from patchkit.oracle.reference.releases import Release, release_of
 from patchkit.oracle.scenario import Scenario
 from patchkit.oracle.scenarios import replies
 from patchkit.oracle.scenarios.expect import reading, routing
 from patchkit.oracle.scenarios.services import WITH_GATEWAY, Services, gateway, home
-from patchkit.oracle.wire import Response
 
 # A config costs a process, where a reply costs a few milliseconds.
 _REPLIES_PER_CONFIG = 50

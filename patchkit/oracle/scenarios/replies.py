@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Any
 
-from patchkit.oracle.wire import Response, event_stream, json_response
+from patchkit.omp.wire import Response, event_stream, json_response
 
 Item = dict[str, Any]
 

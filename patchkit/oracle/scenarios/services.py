@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from patchkit.omp.wire import Request, Response, json_response
 from patchkit.oracle.reference.backend import OFFICIAL_URL
 from patchkit.oracle.scenario import Setup
 from patchkit.oracle.scenarios.replies import message, reply, searched
-from patchkit.oracle.wire import Request, Response, json_response
 
 EXA_URL = "https://api.exa.ai/search"
 GATEWAY_MODEL = "codex-proxy/gpt-5.4(xhigh)"

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from patchkit.omp.wire import Request, Response, Service, json_response
 from patchkit.oracle.optin.services.strict import is_count, require, require_key, require_known, strictly
-from patchkit.oracle.wire import Request, Response, Service, json_response
 
 _TOOL_FIELDS = ("type", "name", "max_uses", "allowed_domains", "blocked_domains", "user_location", "cache_control")
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from patchkit.omp.wire import Request, Response, Service, event_stream, json_response
 from patchkit.oracle.optin.services.strict import require, require_key, require_known, strictly
-from patchkit.oracle.wire import Request, Response, Service, event_stream, json_response
 
 _ANY_STRATEGY = ("search_strategy", "enable_source")
 _NOT_AGENTIC = (*_ANY_STRATEGY, "forced_search", "enable_citation", "citation_format", "enable_search_extension")

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+from patchkit.omp.wire import Request, Response, Service, json_response
 from patchkit.oracle.optin.services.strict import is_count, require, require_key, require_known, strictly
-from patchkit.oracle.wire import Request, Response, Service, json_response
 
 _FILTERS = ("includeDomains", "excludeDomains", "startPublishedDate", "endPublishedDate")
 _CONTENTS = ("text", "highlights", "summary", "context", "livecrawl", "livecrawlTimeout", "maxAgeHours")

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from patchkit.omp.wire import Request, Response, Service, json_response
 from patchkit.oracle.optin.services.strict import is_count, require, require_key, require_known, strictly
-from patchkit.oracle.wire import Request, Response, Service, json_response
 
 
 def kimi(pages: Mapping[str, str], delay: float = 0) -> Service:

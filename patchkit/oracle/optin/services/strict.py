@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from patchkit.oracle.wire import Request, Response, Service, json_response
+from patchkit.omp.wire import Request, Response, Service, json_response
 
 
 class Rejected(Exception):

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
 from patchkit.omp.sandbox import ORIGINAL_URL_HEADER
-from patchkit.oracle.wire import Request, Response, Service, json_response
+from patchkit.omp.wire import Request, Response, Service, json_response
 
 # Not a status that OMP retries, or takes for a bad credential.
 _REFUSAL = json_response({"error": {"message": "No stand-in serves this address."}}, 404)
