@@ -33,6 +33,14 @@ class Target:
         """Is this the very file that the diff was made on, so that its line numbers hold?"""
         return has_blob_id(self._data, self._blob)
 
+    def mended(self, hunks: list[Hunk]) -> list[Hunk]:
+        """Return the hunks as they were before someone passed them on, where this file shows that."""
+        if all(self.stands_at(hunk.old, hunk.old_start) for hunk in hunks):
+            return hunks
+        from patchkit.diffs.mend import mend_hunks
+
+        return mend_hunks(hunks, self._finder)
+
     def patched(self, hunks: list[Hunk]) -> bytes:
         edits: list[Edit] = []
         for at, hunk in sorted(((self.place(hunk), hunk) for hunk in hunks), key=lambda placed: placed[0]):
@@ -47,7 +55,8 @@ class Target:
         is_as_stated = finder.stands_at(old, hunk.old_start) and self._may_end(hunk, hunk.old_start)
         if not self._lines and not old:
             return 0
-        if is_as_stated and (self._is_original or (self._is_base and not self._repeats(hunk))):
+        is_vouched = self._is_base and not hunk.is_recounted
+        if is_as_stated and (self._is_original or (is_vouched and not self._repeats(hunk))):
             return hunk.old_start
         if not old:
             raise self._conflict(hunk, "has no context lines, so nothing shows where it belongs", hunk.old_start)
@@ -57,8 +66,10 @@ class Target:
         else:
             found = [at for at in islice(finder.find(old), _MOST_PLACES) if self._may_end(hunk, at)]
         if not found:
-            raise self._conflict(hunk, "does not match", self._nearest(hunk))
-        places = found if len(found) == _MOST_PLACES else [at for at in found if self._fits_heading(hunk, at)]
+            from patchkit.diffs.mend import why_no_match
+
+            raise self._conflict(hunk, why_no_match(hunk, self._finder), self._nearest(hunk))
+        places = found if len(found) == _MOST_PLACES else [at for at in found if self.fits_heading(hunk, at)]
         if not places:
             where = declared_name(finder.heading(found[0])) or "other code"
             raise self._conflict(
@@ -73,6 +84,8 @@ class Target:
 
     def edge(self, hunk: Hunk) -> int | None:
         """A hunk with less context on one side than on the other was cut short by that end of its file."""
+        if hunk.is_recounted:
+            return None
         changed = [at for at, line in enumerate(hunk.lines) if line[0] != " "] or [0]
         before, after = changed[0], len(hunk.lines) - 1 - changed[-1]
         if before < after and hunk.old_start == 0:
@@ -103,7 +116,7 @@ class Target:
         new, grown = _plain(hunk.new), len(hunk.new) - len(hunk.old)
         return grown > 0 and (self._finder.stands_at(new, at) or self._finder.stands_at(new, at - grown))
 
-    def _fits_heading(self, hunk: Hunk, at: int) -> bool:
+    def fits_heading(self, hunk: Hunk, at: int) -> bool:
         # The heading is only the last declaration above the hunk. It encloses it if the hunk starts indented.
         for line in hunk.lines:
             if line[1:2].strip():
@@ -114,6 +127,12 @@ class Target:
             return True
         name = declared_name(hunk.heading)
         return name is None or name == declared_name(heading)
+
+    def as_written_here(self, hunk: Hunk, at: int) -> list[str]:
+        """Return a hunk's lines with the line endings that the file has at that place."""
+        if self.has_exactly(hunk.old, at):
+            return hunk.lines
+        return [with_ending(line, ending_of(self._lines[min(at, len(self._lines) - 1)])) for line in hunk.lines]
 
     def _edits(self, hunk: Hunk, at: int) -> list[Edit]:
         old = hunk.old
@@ -143,8 +162,9 @@ class Target:
     def _conflict(self, hunk: Hunk, problem: str, at: int) -> Conflict:
         size = max(len(hunk.old), 3)
         at = max(0, min(at, len(self._lines) - size))
+        name = f"for line {hunk.old_start + 1}" if hunk.old_start >= 0 else f"at line {hunk.line} of the diff"
         return Conflict(
-            f"{self._path}: the hunk for line {hunk.old_start + 1} {problem}\n"
+            f"{self._path}: the hunk {name} {problem}\n"
             f"  The hunk:\n{excerpt(hunk.lines)}\n"
             f"  What stands there now:\n{excerpt(self._lines[at : at + size], at + 1)}"
         )

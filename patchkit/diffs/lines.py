@@ -71,3 +71,7 @@ def excerpt(lines: Sequence[str], first_number: int | None = None) -> str:
 
 def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def without_spaces(line: str) -> str:
+    return "".join(line.split())

@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 
 class Hunk(NamedTuple):
-    old_start: int  # counted from 0, and only a claim
+    old_start: int  # counted from 0, and only a claim; -1 if the header has no numbers
     new_start: int
     heading: str
     lines: list[str]  # each behind its " ", "-" or "+"
+    line: int = 0  # of its header in the patch file
+    is_recounted: bool = False  # the header's counts were wrong or missing, so no tool wrote it as it stands
+    padding: int = 0  # the last lines are blank context that the counts call for, but that the patch file lacks
 
     @property
     def old(self) -> list[str]:
@@ -19,7 +22,12 @@ class Hunk(NamedTuple):
 
     def reversed(self) -> "Hunk":
         opposite = {" ": " ", "-": "+", "+": "-"}
-        return Hunk(self.new_start, self.old_start, self.heading, [opposite[line[0]] + line[1:] for line in self.lines])
+        lines = [opposite[line[0]] + line[1:] for line in self.lines]
+        return self._replace(old_start=self.new_start, new_start=self.old_start, lines=lines)
+
+    def without_padding(self) -> "Hunk":
+        """The other reading of a hunk that is shorter than its header says: the counts are too high."""
+        return self._replace(lines=self.lines[: -self.padding], is_recounted=True, padding=0) if self.padding else self
 
 
 class FileDiff(NamedTuple):

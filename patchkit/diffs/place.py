@@ -29,12 +29,18 @@ def _apply_file(file: FileDiff, old: File | None, now: Overlay, is_base: bool) -
     path = file.old_path or file.new_path or ""
     if old is None:
         # Some tools write a new file as an insertion into an empty one.
-        if file.old_path and (not file.hunks or any(hunk.old or hunk.old_start for hunk in file.hunks)):
+        if file.old_path and (not file.hunks or any(hunk.old or hunk.old_start > 0 for hunk in file.hunks)):
             raise Conflict(f"{path}: the diff changes this file, but there is no such file")
         old = File(b"")
     if file.new_path is not None and file.new_path != file.old_path and file.new_path in now:
         raise Conflict(f"{file.new_path}: the diff creates this file, but it exists already")
-    data = Target(path, old.data, file.old_blob, is_base).patched(file.hunks) if file.hunks else old.data
+    data = old.data
+    if file.hunks:
+        target = Target(path, data, file.old_blob, is_base)
+        data = target.patched(target.mended(file.hunks))
+        # `pnpm patch` drops the last `\ No newline` of a diff. After an added line, only the blob id shows that.
+        if file.hunks[-1].lines[-1][0] == "+" and has_blob_id(data.removesuffix(b"\n"), file.new_blob):
+            data = data.removesuffix(b"\n")
     if file.new_path is None and data and (file.hunks or not has_blob_id(data, file.old_blob)):
         # `pnpm patch` leaves out the lines of a deleted file; its blob id stands for them.
         left = excerpt(split_lines(data))
@@ -68,13 +74,14 @@ def _take_back(file: FileDiff, now: Overlay) -> bool:
         return False
     if file.old_blob != file.new_blob and has_blob_id(new.data, file.old_blob):
         return False
-    undoing = [hunk.reversed() for hunk in file.hunks]
     target = Target(file.new_path, new.data, file.new_blob, is_base=False)
+    undoing = target.mended([hunk.reversed() for hunk in file.hunks])
+    hunks = [undo.reversed() for undo in undoing]
     if not has_blob_id(new.data, file.new_blob):
         # Where none of the old blocks stands at its line any more, a new one that does is not ambiguous.
-        if not any(target.stands_at(hunk.old, hunk.new_start) for hunk in file.hunks):
+        if not any(target.stands_at(hunk.old, hunk.new_start) for hunk in hunks):
             target = Target(file.new_path, new.data, file.new_blob, is_base=True)
-        if not all(_stands(hunk, undo, target) for hunk, undo in zip(file.hunks, undoing, strict=True)):
+        if not all(_stands(hunk, undo, target) for hunk, undo in zip(hunks, undoing, strict=True)):
             return False
     old = File(target.patched(undoing), new.executable if file.executable is None else not file.executable)
     now.changes[file.new_path] = None
@@ -88,8 +95,14 @@ def _stands(hunk: Hunk, undo: Hunk, target: Target) -> bool:
     # All that shows a deletion at the edge of a file is that its context now stands at that edge.
     if target.edge(undo) not in (None, at) and not any(line[0] == "+" for line in hunk.lines):
         return False
+    # Where a person or a model wrote the hunk, context on one side only does not stand for such an edge.
+    tags = "".join(line[0] for line in hunk.lines)
+    if hunk.is_recounted and "+" not in tags and "-" in (tags[0], tags[-1]):
+        return False
     if [with_ending(line) for line in hunk.old] == [with_ending(line) for line in hunk.new]:
         return target.has_exactly(hunk.new, at)
     # The result may be a look-alike, while the block to patch still stands where the hunk says.
     others = (other for other in target.copies(hunk.old) if not at <= other <= at + len(hunk.new) - len(hunk.old))
+    if hunk.new_start < 0:
+        return next(others, None) is None
     return not any(abs(other - hunk.new_start) < abs(at - hunk.new_start) for other in others)
