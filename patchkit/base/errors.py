@@ -28,6 +28,10 @@ class CheckFailed(Finding):
     """Patched code does not parse, build, start or behave."""
 
 
+class SourcesCannotRun(Finding):
+    """A bundled release loses something when it runs from its sources, whatever the patches."""
+
+
 class Unavailable(PatchkitError):
     """The registry cannot be reached, or lacks the release."""
 
