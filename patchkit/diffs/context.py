@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from patchkit.base.errors import Conflict
 from patchkit.base.tree import Changes, File, Overlay, Tree
-from patchkit.diffs.align import common_lines
+from patchkit.diffs.align import matching_lines
 from patchkit.diffs.hunks import Target, has_blob_id
 from patchkit.diffs.lines import join_lines, split_lines, without_spaces
 from patchkit.diffs.model import Diff, FileDiff, Hunk
@@ -99,7 +99,7 @@ def _woven(region: list[str], hunk: list[str]) -> list[str]:
         return hunk
     rows = [at for at, line in enumerate(region) if line[0] != "-"]
     old = [at for at, line in enumerate(hunk) if line[0] != "+"]
-    same = {old[j]: rows[i] for i, j in common_lines([region[at][1:] for at in rows], [hunk[at][1:] for at in old])}
+    same = {old[j]: rows[i] for i, j in matching_lines([region[at][1:] for at in rows], [hunk[at][1:] for at in old])}
     woven: list[str] = []
     done = 0
     for at, line in enumerate(hunk):
@@ -128,7 +128,7 @@ def _regions(target: Target, lines: list[str], hunks: list[Hunk]) -> list[_Regio
             at = target.place(hunk)
             regions.append(_Region(at, at + len(hunk.old), target.as_written_here(hunk, at)))
         except Conflict:
-            misfits.append(hunk)
+            misfits.append(hunk.without_padding())
     if misfits:
         likeness = _Likeness(target, lines)
         for hunk in misfits:
@@ -234,7 +234,7 @@ def _whole(hunk: Hunk) -> int:
 
 def _nearest_pairs(lines: list[str], hunk: list[str]) -> list[tuple[int, int]]:
     """Pair equal lines, but no brace or blank line that only turns up far beyond the last telling pair."""
-    pairs = list(common_lines(lines, hunk))
+    pairs = list(matching_lines(lines, hunk))
     while pairs and not _weight(hunk[pairs[-1][1]]):
         row, offset = pairs[-2] if len(pairs) > 1 else (-1, -1)
         if pairs[-1][0] - row <= pairs[-1][1] - offset + 2:

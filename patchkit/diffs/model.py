@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+MAIL_DATE = "Mon Sep 17 00:00:00 2001"  # git's mark on the first line of each mail
+
 
 class Hunk(NamedTuple):
     old_start: int  # counted from 0, and only a claim; -1 if the header has no numbers
@@ -42,7 +44,7 @@ class FileDiff(NamedTuple):
 
 class Diff(NamedTuple):
     commits: list[list[FileDiff]]  # one for a plain diff, one for each mail of a series
-    skipped: list[str]  # files of upstream's monorepo that no package publishes
+    skipped: list[str]  # files of upstream's monorepo that no package publishes, and any that were to be left out
 
     @property
     def paths(self) -> list[str]:

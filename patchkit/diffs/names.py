@@ -8,6 +8,8 @@ from patchkit.base.errors import PatchkitError
 _NO_FILE = "/dev/null"
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 
+_PASTED_TIME = r" (?:\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[-+.\d ]*|\((?:nonexistent|working copy|revision \d+)\))$"
+
 
 class Names(NamedTuple):
     old: str
@@ -23,8 +25,8 @@ def read_names(fields: dict[str, str]) -> Names:
             return Names(_unquote(fields[f"{verb} from"]), _unquote(fields[f"{verb} to"]), is_move=True)
     old, old_time = _name_and_time(fields.get("---", ""))
     new, new_time = _name_and_time(fields.get("+++", ""))
-    is_new = old == _NO_FILE or "new file mode" in fields or _is_epoch(old_time)
-    is_deleted = new == _NO_FILE or "deleted file mode" in fields or _is_epoch(new_time)
+    is_new = old == _NO_FILE or "new file mode" in fields or _is_missing(old_time)
+    is_deleted = new == _NO_FILE or "deleted file mode" in fields or _is_missing(new_time)
     if "diff --git" in fields and {old, new} & {"", _NO_FILE}:
         old, new = _split_pair(fields["diff --git"])
     return Names(new if old == _NO_FILE else old, old if new == _NO_FILE else new, is_new, is_deleted)
@@ -51,14 +53,15 @@ def _unquote(name: str) -> str:
 def _name_and_time(field: str) -> tuple[str, str]:
     name, tab, time = field.partition("\t")
     # Pasting a diff turns the tab before the time into spaces.
-    if not tab and (pasted := re.search(r" \d{4}-\d\d-\d\d \d\d:\d\d:\d\d[-+.\d ]*$", field)):
+    if not tab and " " in field and (pasted := re.search(_PASTED_TIME, field)):
         name, time = field[: pasted.start()], pasted.group()[1:]
     return _unquote(name if tab else name.rstrip(" ")), time
 
 
-def _is_epoch(time: str) -> bool:
-    """`diff -N` dates a missing file to second 0 of 1970, in the local time zone."""
-    return time.startswith(("1970-01-01 ", "1969-12-31 ")) and time[17:19] == "00"
+def _is_missing(time: str) -> bool:
+    """svn says so. `diff -N` dates a missing file to second 0 of 1970, in the local time zone."""
+    is_epoch = time.startswith(("1970-01-01 ", "1969-12-31 ")) and time[17:19] == "00"
+    return is_epoch or time.endswith(("(nonexistent)", "(revision 0)"))
 
 
 def _split_pair(pair: str) -> tuple[str, str]:

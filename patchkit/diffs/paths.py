@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 
 from patchkit.base.errors import PatchkitError
 from patchkit.base.tree import MAIN, SCOPE, Tree, join_path, package_of_folder
@@ -22,8 +23,8 @@ def package_of_patch_file(file_name: str) -> str:
 class Paths:
     """Resolves the names of one diff. Its files are read together: they share their prefixes."""
 
-    def __init__(self, files: list[Names], tree: Tree, package: str) -> None:
-        self._tree, self._package = tree, package
+    def __init__(self, files: list[Names], tree: Tree, package: str, leave_out: Callable[[str], bool]) -> None:
+        self._tree, self._package, self._leave_out = tree, package, leave_out
         self._prefixes: dict[str, None] = {}
         for names in files:
             _require_inside(names.old)
@@ -36,8 +37,13 @@ class Paths:
         self._is_monorepo = any(_in_monorepo(self._bare(names, False)[1]) for names in files)
 
     def resolve(self, names: Names, is_quilt: bool) -> tuple[str, str, bool]:
-        """Return a file's old and new path, and whether upstream publishes it."""
-        (old, old_published), (new, new_published) = map(self._locate, self._bare(names, is_quilt))
+        """Return a file's old and new path, and whether it is taken: upstream publishes it, and it is wanted."""
+        bare = self._bare(names, is_quilt)
+        if self._leave_out(bare[1]):
+            return *bare, False
+        (old, old_published), (new, new_published) = map(self._locate, bare)
+        if self._leave_out(new):
+            return old, new, False
         if old_published != new_published and names.is_move:
             raise PatchkitError(
                 f"the diff moves {old!r} to {new!r}, and only one of them is published",

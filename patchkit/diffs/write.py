@@ -1,11 +1,13 @@
 """Write changes as a diff in git's format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from io import BytesIO
 from itertools import islice
 
 from patchkit.base.tree import Changes, File, Tree
 from patchkit.diffs.align import edits_between
 from patchkit.diffs.lines import Edit, blob_id, join_lines, split_lines
+from patchkit.diffs.model import MAIL_DATE, Diff, FileDiff
 from patchkit.diffs.names import quote
 from patchkit.diffs.search import Finder
 
@@ -16,12 +18,55 @@ _BLOB_ID_WIDTH = 12
 
 
 def write_diff(before: Tree, changes: Changes) -> bytes:
-    out: list[str] = []
+    out = BytesIO()
     # Deletions go first: a folder may take the place of a file.
     for path in sorted(changes, key=lambda path: (changes[path] is not None, path)):
         if (old := before.get(path)) != changes[path]:
-            out += _file_lines(path, old, changes[path])
-    return join_lines(out)
+            out.write(join_lines(_file_lines(path, old, changes[path])))
+    return out.getvalue()
+
+
+def rewrite_diff(diff: Diff) -> bytes:
+    """Write a parsed diff again, with tree paths and without what it skips: for one that fits no tree at hand."""
+    out = BytesIO()
+    for commit in diff.commits:
+        if len(diff.commits) > 1:
+            out.write(f"From {'0' * 40} {MAIL_DATE}\n\n".encode())
+        for file in commit:
+            out.write(join_lines(_parsed_file_lines(file)))
+    return out.getvalue()
+
+
+def _parsed_file_lines(file: FileDiff) -> Iterator[str]:
+    old, new = file.old_path or file.new_path or "", file.new_path or file.old_path or ""
+    mode = _mode(File(b"", bool(file.executable)))
+    yield f"diff --git {quote(f'a/{old}')} {quote(f'b/{new}')}\n"
+    if not file.old_path or not file.new_path:
+        yield f"{'deleted' if file.old_path else 'new'} file mode {mode}\n"
+    elif file.executable is not None:
+        yield f"old mode {_mode(File(b'', not file.executable))}\nnew mode {mode}\n"
+    if old != new:
+        verb = "copy" if file.is_copy else "rename"
+        yield f"{verb} from {quote(old)}\n{verb} to {quote(new)}\n"
+    if file.old_blob:
+        yield f"index {file.old_blob}..{file.new_blob}\n"
+    if file.hunks:
+        yield from _name_lines(file.old_path, file.new_path)
+    for hunk in file.hunks:
+        # Numbers that were not to be trusted must not come to look as if they were.
+        ranges = f"-{_range(hunk.old_start, len(hunk.old))} +{_range(hunk.new_start, len(hunk.new))}"
+        yield f"@@ {'...' if hunk.is_recounted else ranges} @@ {hunk.heading}".rstrip() + "\n"
+        yield from _with_markers(hunk.without_padding().lines)
+
+
+def _name_lines(old: str | None, new: str | None) -> Iterator[str]:
+    for sign, side, path in (("---", "a", old), ("+++", "b", new)):
+        end = "\t\n" if path and " " in path else "\n"  # so that GNU patch knows where the name ends
+        yield f"{sign} {quote(f'{side}/{path}') if path else '/dev/null'}{end}"
+
+
+def _with_markers(lines: Iterable[str]) -> Iterator[str]:
+    return (line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
 
 
 def _mode(file: File) -> str:
@@ -44,9 +89,7 @@ def _file_lines(path: str, old: File | None, new: File | None) -> Iterator[str]:
     yield f"index {old_id}..{new_id}{same_mode}\n"
     old_lines, new_lines = (split_lines(side.data) if side else [] for side in (old, new))
     if old_lines != new_lines:
-        end = "\t\n" if " " in path else "\n"  # so that GNU patch knows where the name ends
-        yield f"--- {old_name}{end}" if old else "--- /dev/null\n"
-        yield f"+++ {new_name}{end}" if new else "+++ /dev/null\n"
+        yield from _name_lines(old and path, new and path)
         yield from _hunk_lines(Finder(old_lines), edits_between(old_lines, new_lines))
 
 
@@ -59,10 +102,7 @@ def _hunk_lines(old: Finder, edits: list[Edit]) -> Iterator[str]:
             f"@@ -{_range(start, end - start)} +{_range(start + shift, end - start + growth)} @@ {heading}".rstrip()
             + "\n"
         )
-        yield from (
-            line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-            for line in tagged_lines(old.lines, group, start, end)
-        )
+        yield from _with_markers(tagged_lines(old.lines, group, start, end))
         shift += growth
 
 

@@ -9,6 +9,7 @@ from patchkit.base.tree import File
 from patchkit.diffs.parse import MAX_DIFF_BYTES, parse_diff
 from patchkit.diffs.paths import package_of_patch_file
 from patchkit.diffs.place import apply_diff, is_present
+from patchkit.diffs.write import rewrite_diff
 from tests.support.diffs import applied, changes_between, commit, files, git, write_tree
 
 TUI = "node_modules/@oh-my-pi/pi-tui/"
@@ -106,6 +107,7 @@ def test_mails_apply_in_order_whatever_their_messages_say(tmp_path):
     commit(tmp_path, last, "Second\n\n--- a/x\n+++ b/x\n")
     mails = git(tmp_path, "format-patch", "--stdout", "-2")
     assert applied(mails, OLD) == changes_between(OLD, last)
+    assert applied(rewrite_diff(parse_diff(mails, OLD)), OLD) == changes_between(OLD, last)
     assert [is_present(parse_diff(mails, OLD), tree) for tree in (OLD, NEW, last)] == [False, False, True]
 
 
@@ -157,6 +159,7 @@ def test_renames_copies_modes_and_odd_names(tmp_path):
     raw = git(tmp_path, "diff", "-C", "HEAD^")
     assert b"rename from" in raw and b"copy from" in raw
     assert applied(raw, old) == changes_between(old, new)
+    assert applied(rewrite_diff(parse_diff(raw, old)), old) == changes_between(old, new)
 
 
 def test_a_needless_mode_change_changes_nothing():
@@ -179,12 +182,9 @@ def test_hunk_lines_that_look_like_headers():
         ("404: Not Found\n", "no hunks"),
         (CLEAN.removesuffix(HUNK), "no hunks"),
         (HUNK, "name its file"),
-        (CLEAN + "+lost\n", "longer than its header"),
-        (CLEAN + "\n-lost\n", "longer than its header"),
-        (CLEAN.replace("+zwei", "+extra\n+zwei"), "longer than its header"),
+        (CLEAN + "\n-lost\n", "line 13 .*still part of it"),
         (CLEAN[: CLEAN.index("+zwei")], "shorter than its header"),
         (CLEAN.replace("-1,6 +1,6", "-1,999999999 +1,999999999"), "shorter than its header"),
-        (CLEAN.replace("-1,6 +1,6 ", ""), "header is not of the form"),
         (CLEAN + "diff --git a/i.png b/i.png\nindex 1..2 100644\nBinary files a/i.png and b/i.png differ\n", "binary"),
         (CLEAN + "diff --git a/i.png b/i.png\nindex 1..2 100644\nGIT binary patch\nliteral 1\nzc\n", "binary"),
         (CLEAN + "Binary files a/i.png and b/i.png differ\n", "binary"),
