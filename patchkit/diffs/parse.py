@@ -12,6 +12,7 @@ from patchkit.diffs.model import Diff, FileDiff, Hunk
 from patchkit.diffs.names import Names, read_names
 from patchkit.diffs.paths import Paths
 from patchkit.diffs.sections import Section, read_sections
+from patchkit.diffs.stray import bad_line
 
 __all__ = ["MAX_DIFF_BYTES", "Diff", "PatchFile", "decode", "parse_diff"]
 
@@ -74,8 +75,7 @@ def _lines(raw: bytes) -> list[str]:
             "this is an HTML page, not a diff", "Download the raw file; on GitHub, add `.diff` to its URL."
         )
     lines = split_text(text)
-    if "\x1b[" in text and any(line.startswith("\x1b[") and "@@ -" in line for line in lines):
-        raise PatchkitError("the diff is coloured with terminal codes", "Make it again with `--color=never`.")
+    _refuse_recoded(text, lines)
     if not lines[-1].endswith("\n"):
         lines[-1] += "\n"
     if not any(line.startswith(("diff --git ", "@@")) for line in lines):
@@ -83,7 +83,22 @@ def _lines(raw: bytes) -> list[str]:
     # Headers never end in CR of their own, so the whole file was converted. Otherwise a CR belongs to the patched file.
     if next((line for line in lines if line.startswith(("diff --git ", "@@"))), "").endswith("\r\n"):
         lines = [line[:-2] + "\n" if line.endswith("\r\n") else line for line in lines]
+    # Likewise with spaces, with which a terminal may pad what is copied from it.
+    if all(line.endswith(" \n") for line in lines[:-1]):
+        lines = [line[:-1].rstrip(" ") + "\n" for line in lines]
     return lines
+
+
+def _refuse_recoded(text: str, lines: list[str]) -> None:
+    if len(lines) == 1 and "\r@@" in text:
+        raise PatchkitError("the diff's lines end in CR alone", "Save it with LF or CRLF line endings.")
+    for sign, pattern, problem, hint in (
+        ("\x1b[", r"\x1b\[", "it is coloured with terminal codes", "Make it again with `--color=never`."),
+        ("\xa0", r"(?:@@|---|\+\+\+|diff|new|old|index|)\xa0", "it has no-break spaces", "Download the raw file."),
+    ):
+        for at, line in enumerate(lines) if sign in text else ():
+            if re.match(pattern, line):
+                raise bad_line(lines, at, problem, hint)
 
 
 def _unquoted(lines: list[str]) -> list[str]:
