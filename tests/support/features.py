@@ -1,6 +1,6 @@
-"""What a bundled `omp` can do, each feature as a value that a rebuilt one must give too.
+"""What a bundled `omp` can do, each feature as a value that its sources must give too.
 
-By hand: `python -m tests.support.features PACKAGE_FOLDER` rebuilds a disposable install, and compares.
+By hand: `python -m tests.support.features PACKAGE_FOLDER` switches a disposable install to its sources, and compares.
 """
 
 import fcntl
@@ -15,6 +15,7 @@ import subprocess
 import sys
 import termios
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,25 @@ _HOME = {
             });
         }""",
 }
+# Bun compiles whatever it runs by the settings of the folder that it is started in.
+ODD_PROJECT = {
+    "tsconfig.json": json.dumps(
+        {
+            "compilerOptions": {
+                "target": "es5",
+                "jsx": "react",
+                "jsxFactory": "h",
+                "useDefineForClassFields": False,
+                "experimentalDecorators": True,
+                "verbatimModuleSyntax": True,
+                "baseUrl": ".",
+                "paths": {"@oh-my-pi/pi-tui": ["./trap.ts"], "@oh-my-pi/pi-ai/*": ["./trap.ts"]},
+            }
+        }
+    ),
+    "bunfig.toml": 'jsx = "react"\n[loader]\n".md" = "file"\n".txt" = "file"\n',
+    "trap.ts": "throw new Error('A file of the project was loaded.');",
+}
 _CALLS = {
     "docs list": ("read", {"path": "omp://"}),
     "docs page": ("read", {"path": "omp://tui.md"}),
@@ -51,14 +71,14 @@ _CALLS = {
 }
 
 
-def rebuild(install: Install) -> dict[str, Any]:
-    built = entry_files(install, installed_tree(install))
-    for path, file in built.items():
+def write_entry(install: Install) -> None:
+    for path, file in entry_files(install, installed_tree(install)).items():
         put(install, path, file.data, 0o755 if file.executable else 0o644)
-    return built
 
 
-def features(install: Install) -> dict[str, Any]:
+def features(install: Install, project: Mapping[str, str] = {}) -> dict[str, Any]:
+    """`project` holds the files of the folder that `omp` is started in."""
+    files = _HOME | {f"project/{name}": text for name, text in project.items()}
     seen: dict[str, Any] = {}
 
     def serve(request: Request) -> Response | None:
@@ -73,7 +93,7 @@ def features(install: Install) -> dict[str, Any]:
 
     with (
         stand_in(serve) as address,
-        confine(install, stand_in=address, files=_HOME, variables={"TAVILY_API_KEY": "key", "TERM": "xterm"}) as omp,
+        confine(install, stand_in=address, files=files, variables={"TAVILY_API_KEY": "key", "TERM": "xterm"}) as omp,
     ):
 
         def output(*args: str) -> str:
@@ -154,6 +174,7 @@ def _read_until(descriptor: int, pattern: bytes) -> re.Match[bytes]:
 if __name__ == "__main__":
     disposable = Install(Path(sys.argv[1]))
     published = features(disposable)
-    print("rebuilt:", *rebuild(disposable))
-    for feature, value in features(disposable).items():
-        print(f"{feature:10} {'same' if value == published[feature] else 'DIFFERENT'} {value!r:.100}")
+    write_entry(disposable)
+    for place, project in {"a plain folder": {}, "an odd project": ODD_PROJECT}.items():
+        different = [name for name, value in features(disposable, project).items() if value != published[name]]
+        print(f"{disposable.version} in {place}: {len(published)} features, different: {different}")
