@@ -12,7 +12,7 @@ from patchkit.engine.observe import observe
 from patchkit.engine.plan import Flags
 from patchkit.engine.workspace import Workspace
 from patchkit.omp.install.managers import Manager
-from patchkit.omp.releases.registry import run_client
+from patchkit.omp.releases.clients import run_client
 from patchkit.omp.scan import differences
 from patchkit.store.records import NO_CHOICE
 from patchkit.store.rescue import rescue

@@ -1,21 +1,29 @@
-"""Finding Bun, or fetching it, and running our own scripts with it."""
+"""Finding Bun, fetching it and other tools from npm, and running our own scripts with it."""
 
 import json
+import mmap
 import os
+import shlex
 import shutil
 import subprocess
-import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from patchkit.base import progress
-from patchkit.base.errors import PatchkitError, Unavailable
+from patchkit.base.durable import replace_file
+from patchkit.base.errors import PatchkitError
 from patchkit.base.folders import cache_dir
+from patchkit.base.hashing import digest
+from patchkit.omp.install.on_path import real_command
+from patchkit.omp.releases.clients import NPM_OPTIONS, ask_registry, empty_project, find_npm, isolating_options
 
 SCRIPTS = Path(__file__).parent / "scripts"
 # Bun would otherwise download a missing import, and read `.env` files.
 QUIET_FLAGS = ["--no-install", "--no-env-file"]
+NEWEST_BUN = "bun@latest"
+_COMPILED_BY_BUN = b"---- Bun! ----"
 _TIMEOUT = 600
 _INSTALL_BUN = "Install Bun (https://bun.com), or npm so that patchkit can fetch it."
 
@@ -26,16 +34,62 @@ def find_bun() -> Path:
     command = shutil.which("bun") or shutil.which("bun", path=own_folder)
     if command and (bun := _executable_behind(command)):
         return bun
-    folder = cache_dir() / "bun"
-    if not folder.exists():
-        from patchkit.omp.install.binary import binary_as_bun
-
-        if not shutil.which("npm") and (bun := binary_as_bun()):
-            return bun
-        _fetch(folder)
-    if bun := _fetched_executable(folder):
+    if _tool_folder(NEWEST_BUN).exists() or find_npm():
+        return fetch_bun()
+    if bun := _compiled_omp_as_bun():
         return bun
-    raise PatchkitError(f"The Bun in {folder} does not run.", f"Delete that folder, or: {_INSTALL_BUN}")
+    raise PatchkitError("Neither Bun nor npm is on PATH.", _INSTALL_BUN)
+
+
+def fetch_bun(package: str = NEWEST_BUN) -> Path:
+    """Return the executable of a Bun from npm."""
+    modules = fetch_tool(package).parent
+    # npm may bring several builds (glibc and musl), of which one runs here.
+    for build in sorted(modules.glob("@oven/*/bin/bun*")):
+        if bun := _executable_behind(str(build)):
+            return bun
+    raise PatchkitError(f"The Bun in {modules.parent} does not run.", f"Delete that folder, or: {_INSTALL_BUN}")
+
+
+def _tool_folder(package: str) -> Path:
+    return cache_dir() / "tools" / quote(package, safe="@")
+
+
+def fetch_tool(package: str) -> Path:
+    """Install an npm package (`name` or `name@version`) into the cache, once. Return its folder in `node_modules`."""
+    folder, name = _tool_folder(package), package[0] + package[1:].partition("@")[0]
+    if not folder.exists():
+        with empty_project(folder.parent) as project:
+            command: list[str | Path]
+            if npm := find_npm():
+                command = [npm, "install", "--ignore-scripts", "--include=optional", "--no-audit", *NPM_OPTIONS]
+                command += ["--no-dry-run", "--no-global"]
+            else:
+                command = [find_bun(), "add", *isolating_options(project)]
+            progress.step(f"Fetching {'Bun' if name == 'bun' else name} from npm")
+            ask_registry([*command, package], project, f"fetch {package}")
+            shutil.rmtree(project / "cache", ignore_errors=True)
+            try:
+                project.rename(folder)
+            except OSError:
+                if not folder.exists():  # Otherwise another run was first.
+                    raise
+    return folder / "node_modules" / name
+
+
+def _compiled_omp_as_bun() -> Path | None:
+    """If the user's `omp` was compiled by Bun, return a `bun` command that runs the Bun inside it."""
+    command = real_command()
+    if os.name == "nt" or not command or not command.stat().st_size:
+        return None
+    with command.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if content[:2] == b"#!" or content.rfind(_COMPILED_BY_BUN) < 0:
+            return None
+    bun = cache_dir() / "omp-as-bun" / digest(os.fsencode(command))[:16] / "bun"
+    if not os.access(bun, os.X_OK):
+        replace_file(bun, os.fsencode(f'#!/bin/sh\nBUN_BE_BUN=1 exec {shlex.quote(str(command))} "$@"\n'))
+        bun.chmod(0o755)
+    return bun
 
 
 @cache
@@ -47,32 +101,6 @@ def _executable_behind(command: str) -> Path | None:
     except (OSError, subprocess.SubprocessError):
         return None
     return Path(os.fsdecode(done.stdout.strip()))
-
-
-def _fetched_executable(folder: Path) -> Path | None:
-    # npm may bring several builds (glibc and musl), of which one runs here.
-    builds = sorted(folder.glob("node_modules/@oven/*/bin/bun*"))
-    return next(filter(None, (_executable_behind(str(build)) for build in builds)), None)
-
-
-def _fetch(folder: Path) -> None:
-    npm = shutil.which("npm")
-    if not npm:
-        raise PatchkitError("Neither Bun nor npm is on PATH.", _INSTALL_BUN)
-    progress.step("Fetching Bun from npm")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        staged = Path(scratch, "bun")
-        staged.mkdir()
-        command = [npm, "install", "--prefix", str(staged), "--ignore-scripts", "--include=optional", "--no-audit"]
-        done = _run([*command, "--fetch-retries=0", "bun"], cwd=staged, stdin=subprocess.DEVNULL)
-        if done.returncode:
-            raise Unavailable(f"npm could not fetch Bun:\n{done.stderr.strip()}", _INSTALL_BUN)
-        try:
-            staged.rename(folder)
-        except OSError:
-            if not folder.exists():  # Otherwise another run was first.
-                raise
 
 
 def empty_environment(home: Path) -> dict[str, str]:
@@ -103,7 +131,7 @@ def run_script(name: str, request: object, scratch: Path) -> Any:
         said = done.stderr.strip()[-2000:]
         raise PatchkitError(
             f"Bun gave no answer in {name} (exit status {done.returncode}). {said}",
-            "A rebuild needs about 500 MB of memory and a Bun that OMP accepts; `bun upgrade` gets the newest.",
+            "It needs a Bun that OMP accepts; `bun upgrade` gets the newest.",
         ) from None
 
 

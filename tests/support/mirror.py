@@ -9,6 +9,7 @@ import subprocess
 import tarfile
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote
@@ -16,12 +17,14 @@ from urllib.parse import unquote
 import locket
 import pytest
 
-from patchkit.base.tree import File
+from patchkit.base.tree import File, split_path
 from patchkit.omp.install.packages import PACKAGE
+from patchkit.omp.releases import limits
 from tests.support.releases import CACHE, bun_folder, prefix_settings
 from tests.support.toy import GREET, Files, Toy
 
 TOKEN = "token-of-the-mirror"
+PUBLISHED_AT = "2020-01-01T00:00:00.000Z"
 # Answers as OMP does where patchkit asks, and shows what it was given.
 CLI = """\
 #!/usr/bin/env bun
@@ -47,45 +50,78 @@ REWORDED = {"src/greet.ts": GREET.replace('"hello"', '"salut"')}
 
 
 class Mirror(ThreadingHTTPServer):
-    """Answers only those who bring the token."""
+    """Answers only those who bring the token.
+
+    Its `trouble` may be "mute", "failing", "stalling" (a tarball stops halfway) or "slow" (it takes `slow_seconds`).
+    """
 
     def __init__(self, toy: Toy) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.toy = toy
         self.url = f"http://127.0.0.1:{self.server_address[1]}/"
+        # The main package's, by version.
         self.tarballs: dict[str, bytes] = {}
         self.versions: dict[str, dict] = {}
+        self.packages = {PACKAGE: (self.versions, self.tarballs)}
+        self.requests: list[str] = []
+        self.trouble, self.slow_seconds = "", 60.0
+        self.closing = threading.Event()
 
     def publish(self, version: str, files: Files = {}) -> None:
         self.toy.publish(version, {"src/cli.ts": File(CLI.encode(), True), **files}, cached=False)
-        tree, packed = self.toy.releases[version], io.BytesIO()
+        by_package: dict[str, dict[str, File]] = {}
+        for path, file in self.toy.releases[version].items():
+            package, inner = split_path(path)
+            by_package.setdefault(package, {})[inner] = file
+        for tree in by_package.values():
+            self.add_package(tree)
+
+    def add_package(self, tree: dict[str, File]) -> None:
+        description, packed = json.loads(tree["package.json"].data), io.BytesIO()
+        name, version = description["name"], description["version"]
         with tarfile.open(fileobj=packed, mode="w:gz") as archive:
             for path, file in tree.items():
                 member = tarfile.TarInfo(f"package/{path}")
                 member.size, member.mode = len(file.data), 0o755 if file.executable else 0o644
                 archive.addfile(member, io.BytesIO(file.data))
-        self.tarballs[version] = data = packed.getvalue()
+        versions, tarballs = self.packages.setdefault(name, ({}, {}))
+        tarballs[version] = data = packed.getvalue()
         integrity = f"sha512-{base64.b64encode(hashlib.sha512(data).digest()).decode()}"
-        dist = {"tarball": f"{self.url}{PACKAGE}/-/pi-coding-agent-{version}.tgz", "integrity": integrity}
-        self.versions[version] = json.loads(tree["package.json"].data) | {"dist": dist}
+        dist = {"tarball": f"{self.url}{name}/-/{name.rpartition('/')[2]}-{version}.tgz", "integrity": integrity}
+        versions[version] = description | {"dist": dist}
 
     def answer(self, path: str) -> bytes | None:
-        if path == f"/{PACKAGE}":
-            tags, times = {"latest": max(self.versions)}, dict.fromkeys(self.versions, "2020-01-01T00:00:00.000Z")
-            return json.dumps({"name": PACKAGE, "dist-tags": tags, "versions": self.versions, "time": times}).encode()
-        return self.tarballs.get(path.rpartition("-")[2].removesuffix(".tgz"))
+        name, _, tarball = path.removeprefix("/").partition("/-/")
+        versions, tarballs = self.packages.get(name, ({}, {}))
+        if tarball or not versions:
+            return tarballs.get(tarball.rpartition("-")[2].removesuffix(".tgz"))
+        tags, times = {"latest": max(versions)}, dict.fromkeys(["created", *versions], PUBLISHED_AT)
+        return json.dumps({"name": name, "dist-tags": tags, "versions": versions, "time": times}).encode()
 
 
 class _Handler(BaseHTTPRequestHandler):
     server: Mirror
 
     def do_GET(self) -> None:
+        mirror, trouble = self.server, self.server.trouble
+        mirror.requests.append(unquote(self.path))
+        if trouble == "mute":
+            mirror.closing.wait()
+            return
         allowed = self.headers.get("Authorization") == f"Bearer {TOKEN}"
-        body = self.server.answer(unquote(self.path)) if allowed else None
-        self.send_response(200 if body else 404 if allowed else 401)
-        self.send_header("Content-Length", str(len(body or b"{}")))
+        body = mirror.answer(unquote(self.path)) if allowed and trouble != "failing" else None
+        self.send_response(503 if trouble == "failing" else 200 if body else 404 if allowed else 401)
+        self.send_header("Content-Length", str(len(body := body or b"{}")))
         self.end_headers()
-        self.wfile.write(body or b"{}")
+        if trouble not in ("slow", "stalling") or not self.path.endswith(".tgz"):
+            self.wfile.write(body)
+            return
+        size = len(body) // 40 + 1
+        with suppress(ConnectionError):  # The client has given up.
+            for start in range(0, len(body), size):
+                self.wfile.write(body[start : start + size])
+                if mirror.closing.wait(None if trouble == "stalling" else mirror.slow_seconds / 40):
+                    return
 
     def log_message(self, format: str, *args: object) -> None:
         pass
@@ -114,7 +150,14 @@ def mirror(tmp_path: Path, home: Path, monkeypatch: pytest.MonkeyPatch) -> Itera
         toy.add_patch("howdy", HOWDY)
         toy.add_patch("quiet", QUIET)
         yield server
+        server.closing.set()
         server.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def _fresh_limits() -> None:
+    """Each test waits for the registry as a new command would."""
+    limits.start_command()
 
 
 def without_omp(folders: list[str]) -> list[str]:
@@ -155,6 +198,11 @@ def only_on_path(monkeypatch: pytest.MonkeyPatch, folder: Path, *programs: str) 
     for program in programs:
         (folder / program).symlink_to(next(p for f in os.get_exec_path() if (p := Path(f, program)).exists()))
     monkeypatch.setenv("PATH", str(folder))
+
+
+@pytest.fixture(params=[("npm", "node"), ("bun",)], ids=["npm", "bun"])
+def one_client(request: pytest.FixtureRequest, mirror: Mirror, monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
+    only_on_path(monkeypatch, tmp_path / "only", *request.param)
 
 
 @pytest.fixture(scope="session")

@@ -68,7 +68,7 @@ def refresh(spelled: str, bring: Callable[[Workspace], pipeline.Result | None], 
                 key = spelled
                 files = [command, install.root if install else command.resolve(), private_folder(command)]
                 # Fetching Bun, as `apply` may do later, is a change.
-                files.append(cache_dir() / "bun")
+                files.append(cache_dir() / "tools")
                 bun = find_bun()
                 install = make_private(command, version_of(original))
                 instead = (bun, install.root / install.entry)

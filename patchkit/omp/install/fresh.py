@@ -8,7 +8,8 @@ from patchkit.base import progress
 from patchkit.base.tree import SCOPE
 from patchkit.omp.bun import find_bun
 from patchkit.omp.install.packages import PACKAGE, Install, read_package_json
-from patchkit.omp.releases.registry import isolating_options, require_version, run_client, settings_for_bun
+from patchkit.omp.releases.clients import ask_registry, isolating_options, run_client, writing_in
+from patchkit.omp.releases.registry import require_version, settings_for_bun
 
 # Speech and embedding models, which take most of the space and no part in a check.
 LEAN = ["--omit=optional", "--omit=peer"]
@@ -20,15 +21,17 @@ def install_release(version: str, folder: Path, lean: bool = True) -> Install:
     bun, settings = find_bun(), settings_for_bun()
     progress.step(f"Installing OMP {version} in a folder of its own")
     folder = folder.absolute()
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "package.json").write_text(json.dumps({"private": True}))
+    with writing_in(folder.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "package.json").write_text(json.dumps({"private": True}))
     # Beside the install, so that files are linked out of the cache instead of copied.
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        settings["BUN_TMPDIR"] = scratch
         add = [str(bun), "add", "--exact", *isolating_options(Path(scratch)), *(LEAN if lean else [])]
-        run_client([*add, f"{PACKAGE}@{version}"], folder, f"install OMP {version}", settings)
+        ask_registry([*add, f"{PACKAGE}@{version}"], folder, f"install OMP {version}", settings)
         install = Install(folder / "node_modules" / PACKAGE)
         if lean and (addon := native_addon(install, bun)):
-            run_client([*add, addon], folder, f"install {addon}", settings)
+            ask_registry([*add, addon], folder, f"install {addon}", settings)
     return Install(install.root)
 
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from patchkit.base.errors import PatchkitError
+from patchkit.base.tree import MAIN, SCOPE
 from patchkit.omp.install.on_path import Original, identify, launcher_is_first, real_command
 from patchkit.omp.install.packages import PACKAGE, Install
 from patchkit.omp.install.private import find_private, make_private
@@ -24,7 +25,7 @@ def find_install(root: Path | None, follow: bool = False) -> Install:
     if root:
         return Install(root)
     original = find_original()
-    if needs_private(original) and launcher_is_first():
+    if launcher_is_first() and needs_private(original):
         version = version_of(original)
         if install := make_private(original.command, version) if follow else find_private(original.command, version):
             return install
@@ -61,14 +62,24 @@ def needs_private(original: Original) -> bool:
 
 
 def in_pnpm_store(install: Install) -> bool:
-    """Whether the folder is pnpm's: a link farm in its store, or the `.pnpm` folder that older releases make."""
-    parts = install.root.parts
-    return parts[-8:-5] == ("links", *PACKAGE.split("/")) or ".pnpm" in parts
+    return _store_around(install.root) == "pnpm"
+
+
+def _store_around(package: Path) -> str | None:
+    """Return the package manager in whose shared store a package's folder lies, if it lies in one."""
+    parts = package.parts
+    # links/SCOPE/NAME/VERSION/HASH/node_modules/SCOPE/NAME, or the `.pnpm` folder that older releases make.
+    if parts[-8:-5] == ("links", *parts[-2:]) or ".pnpm" in parts:
+        return "pnpm"
+    # With `globalStore = true`: links/SCOPE+NAME@VERSION-HASH/node_modules/SCOPE/NAME, in Bun's cache.
+    return "Bun" if package.match(f"links/{SCOPE}+*@*/node_modules/{SCOPE}/*") else None
 
 
 def _obstacle(install: Install) -> str | None:
-    if in_pnpm_store(install):
-        return "lies in pnpm's store, which other projects share"
+    for name, folder in install.packages.items():
+        if manager := _store_around(folder):
+            subject = "lies" if name == MAIN else f"takes {name} from a folder"
+            return f"{subject} in {manager}'s store, which other projects share"
     folders = [install.root, install.root / "src", (install.root / install.entry).parent]
     if any(folder.is_dir() and not os.access(folder, os.W_OK) for folder in folders):
         return "is read-only for you"

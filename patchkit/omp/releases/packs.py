@@ -7,7 +7,9 @@ can be 200 MB and cannot be patched, only the fingerprint is kept.
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
+from typing import Any, NoReturn
 
 from patchkit.base.errors import PatchkitError
 from patchkit.base.hashing import Fingerprint, fingerprint, fingerprint_of_stream, is_executable
@@ -15,6 +17,9 @@ from patchkit.base.tree import File
 
 _TRAILER = 8
 _NOT_KEPT = -1
+_MOST_SEARCHES = 12
+# A file's fingerprint, offset and size.
+_Entry = tuple[Fingerprint, int, int]
 
 
 def is_addon(path: str) -> bool:
@@ -29,13 +34,49 @@ class Pack(Mapping[str, File]):
         with path.open("rb") as stream:
             stream.seek(-_TRAILER, os.SEEK_END)
             stream.seek(int.from_bytes(stream.read(), "big"))
-            self._index: dict[str, tuple[Fingerprint, int, int]] = json.loads(stream.read()[:-_TRAILER])
+            self._listing = stream.read()[:-_TRAILER]
+        if not (self._listing.startswith(b"{") and self._listing.endswith(b"}")):
+            raise ValueError(f"{path} has no index.")
+        self._searches = 0
+
+    @cached_property
+    def _index(self) -> dict[str, _Entry]:
+        index: dict[str, _Entry] = self._parse(self._listing)
+        self._searches = _MOST_SEARCHES
+        return index
+
+    def _entry(self, path: str) -> _Entry | None:
+        """Parsing the index takes as long as some twenty searches of its text, and most commands want a few files."""
+        if self._searches >= _MOST_SEARCHES:
+            return self._index.get(path)
+        self._searches += 1
+        key = json.dumps(path).encode() + b":"
+        # Inside a name, a quotation mark has a backslash before it.
+        start = 1 if self._listing.startswith(key, 1) else self._listing.find(b"," + key + b"[") + 1
+        if not start:
+            return None
+        start += len(key)
+        entry: _Entry = self._parse(self._listing[start : self._listing.find(b"]", start) + 1])
+        return entry
+
+    def _parse(self, text: bytes) -> Any:
+        try:
+            return json.loads(text)
+        except ValueError:
+            self._drop()
+
+    def _drop(self) -> NoReturn:
+        self.path.unlink(missing_ok=True)
+        raise PatchkitError(f"The cached release {self.path} was damaged, and is dropped.", "Run this again.")
 
     def fingerprint(self, path: str) -> Fingerprint | None:
-        return self._index[path][0] if path in self._index else None
+        entry = self._entry(path)
+        return entry[0] if entry else None
 
     def __getitem__(self, path: str) -> File:
-        mark, offset, size = self._index[path]
+        if not (entry := self._entry(path)):
+            raise KeyError(path)
+        mark, offset, size = entry
         if size == _NOT_KEPT:
             raise PatchkitError(
                 f"{path} is a native addon, which patchkit cannot change.", "Reinstall OMP to restore it."
@@ -44,12 +85,11 @@ class Pack(Mapping[str, File]):
             stream.seek(offset)
             file = File(stream.read(size), is_executable(mark))
         if fingerprint(file) != mark:
-            self.path.unlink()
-            raise PatchkitError(f"The cached release {self.path} was damaged, and is dropped.", "Run this again.")
+            self._drop()
         return file
 
     def __contains__(self, path: object) -> bool:
-        return path in self._index
+        return isinstance(path, str) and self._entry(path) is not None
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._index)

@@ -2,18 +2,18 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from patchkit.base import progress
 from patchkit.base.errors import PatchkitError, Unavailable
 from patchkit.base.folders import cache_dir
 from patchkit.base.hashing import Fingerprint, digest, fingerprint_on_disk
 from patchkit.base.tree import MAIN, Changes, File, Overlay, join_path, split_path
 from patchkit.omp.install.disk import DiskTree
 from patchkit.omp.install.packages import Install, sibling_versions
-from patchkit.omp.releases.packs import Pack, is_addon, tarball_files, write_pack
+from patchkit.omp.releases import limits
+from patchkit.omp.releases.packs import Pack, is_addon, write_pack
 
 KEPT_RELEASES = 16
 
@@ -21,8 +21,15 @@ KEPT_RELEASES = 16
 class Published(Mapping[str, File]):
     """A lazy tree: a sibling is fetched when one of its files is first asked for."""
 
-    def __init__(self, open_pack: Callable[[str], Pack | None], packages: Callable[[], list[str]]) -> None:
+    def __init__(
+        self,
+        open_pack: Callable[[str], Pack | None],
+        packages: Callable[[], list[str]],
+        version_of: Callable[[str], str | None] = lambda package: None,
+    ) -> None:
+        """`version_of` names the version in which the registry is asked for a package, if it is asked."""
         self._open_pack = open_pack
+        self._version_of = version_of
         self._packs: dict[str, Pack | None] = {}
         self.packages = packages
 
@@ -30,6 +37,11 @@ class Published(Mapping[str, File]):
         if package not in self._packs:
             self._packs[package] = self._open_pack(package)
         return self._packs[package]
+
+    def prefetch(self, packages: Iterable[str]) -> None:
+        """Fetch side by side what the cache lacks of these packages. One that cannot be had is no error here."""
+        wanted = [(package, self._version_of(package)) for package in packages if package not in self._packs]
+        _fetch_missing([(_published_name(name), version) for name, version in wanted if version and _is_plain(version)])
 
     def confirmed(self, package: str = MAIN) -> bool:
         """Whether a package's files come from the registry, and not from the install as first found."""
@@ -51,15 +63,19 @@ class Published(Mapping[str, File]):
         return isinstance(path, str) and self.fingerprint(path) is not None
 
     def __iter__(self) -> Iterator[str]:
-        for package in self.packages():
+        for package in filter(lambda package: package == _published_name(package), self.packages()):
             yield from (join_path(package, inner) for inner in self.pack(package) or ())
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
 
+def _is_plain(version: str) -> bool:
+    return version[:1].isalnum() and all(letter.isalnum() or letter in ".+-" for letter in version)
+
+
 def release_folder(version: str) -> Path:
-    if not version or version[0] == "." or not all(letter.isalnum() or letter in ".+-" for letter in version):
+    if not _is_plain(version):
         raise Unavailable(f"{version!r} is not a version.", "Name a release such as 18.2.3.")
     return cache_dir() / "releases" / version
 
@@ -74,20 +90,40 @@ def _cached(path: Path) -> Pack | None:
     return pack
 
 
+def _published_name(package: str) -> str:
+    """A further copy of a sibling is named for where it lies, as in `pi-ai/node_modules/@oh-my-pi/pi-utils`."""
+    return package.rpartition("/")[2]
+
+
+def _pack_path(package: str, version: str) -> Path:
+    return release_folder(version) / f"{package}.pack"
+
+
 def registry_pack(package: str, version: str) -> Pack:
-    path = release_folder(version) / f"{package}.pack"
-    if (pack := _cached(path)) is not None:
+    """Raises Unavailable."""
+    package = _published_name(package)
+    if (pack := _cached(path := _pack_path(package, version))) is not None:
         return pack
-    import tempfile
+    with suppress(OSError):
+        path.unlink()
+    _fetch_missing([(package, version)])
+    if not path.exists() and (reason := limits.recent_failure(f"{package}@{version}")):
+        raise Unavailable(reason, limits.CHECK_SETTINGS)
+    return Pack(path)
 
-    from patchkit.omp.releases.registry import download_tarball, require_version
 
-    require_version(version)
-    progress.step(f"Fetching the published files of {package} {version}")
-    with tempfile.TemporaryDirectory(prefix="patchkit-") as scratch:
-        pack = write_pack(path, tarball_files(download_tarball(package, version, Path(scratch))))
-    _drop_old_releases()
-    return pack
+def _fetch_missing(releases: list[tuple[str, str]]) -> None:
+    """Fetch the packages that are neither cached nor known to fail. `limits` is told of each failure."""
+    missing = [
+        (package, version)
+        for package, version in dict.fromkeys(releases)
+        if not _pack_path(package, version).exists() and not limits.recent_failure(f"{package}@{version}")
+    ]
+    if missing:
+        from patchkit.omp.releases.download import download_packs
+
+        download_packs({release: _pack_path(*release) for release in missing})
+        _drop_old_releases()
 
 
 def _drop_old_releases() -> None:
@@ -113,7 +149,7 @@ def installed_tree(install: Install, originals: Callable[[], Changes] = dict) ->
             return registry_pack(package, version)
         # A reinstall makes a new folder, whose files are found afresh.
         identity = digest(os.fsencode(folder) + b"%d" % folder.stat().st_ino)
-        path = release_folder(version) / f"{package}.{identity}.found"
+        path = release_folder(version) / f"{_published_name(package)}.{identity}.found"
         if (pack := _cached(path)) is not None:
             return pack
         found = Overlay(DiskTree(lambda: {package: folder}), originals())
@@ -123,7 +159,7 @@ def installed_tree(install: Install, originals: Callable[[], Changes] = dict) ->
         _drop_old_releases()
         return pack
 
-    return Published(open_pack, lambda: list(install.packages))
+    return Published(open_pack, lambda: list(install.packages), install.version_of)
 
 
 def _any_pack(package: str, version: str) -> Pack:
@@ -143,14 +179,17 @@ def tree_around(main: Pack) -> Published:
     except (KeyError, ValueError):
         raise PatchkitError("That tarball has no readable package.json.") from None
 
+    def version_of(package: str) -> str | None:
+        return wanted.get(_published_name(package), "").lstrip("^~=") or None
+
     def open_pack(package: str) -> Pack | None:
         if package == MAIN:
             return main
         with suppress(Unavailable):
-            return _any_pack(package, wanted[package].lstrip("^~=")) if package in wanted else None
+            return _any_pack(_published_name(package), version) if (version := version_of(package)) else None
         return None
 
-    return Published(open_pack, lambda: [MAIN, *wanted])
+    return Published(open_pack, lambda: [MAIN, *wanted], version_of)
 
 
 def release_tree(version: str) -> Published:

@@ -2,15 +2,19 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
 
+from patchkit.base.tree import join_path
 from patchkit.omp.install.locate import find_install
 from patchkit.omp.install.on_path import identify
 from patchkit.omp.install.packages import PACKAGE
 from tests.support.mirror import compile_toy, install_toy, omp
 from tests.support.toy import run_patchkit, snapshot
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.real
@@ -118,3 +122,27 @@ def test_a_read_only_install_can_be_read_and_not_patched(mirror, monkeypatch, tm
     assert refused.returncode == 2 and "read-only" in refused.stderr and "launcher install" in refused.stderr
     assert snapshot(root) == before
     assert json.loads(unprivileged("patchkit", "status", "--json").stdout)["patches"][0]["state"] == "pending"
+
+
+def test_buns_global_store_is_refused_also_where_it_holds_only_a_sibling(mirror, monkeypatch, tmp_path, home):
+    mirror.publish("2.0.0", {join_path("pi-utils", "src/index.ts"): ""})
+    (home / ".bunfig.toml").write_text('[install]\nlinker = "isolated"\nglobalStore = true\n')
+    install_toy("2.0.0", tmp_path / "bun", monkeypatch)
+    shared = find_install(None)
+    before, refused = snapshot(shared.root), run_patchkit("apply", "--no-verify")
+    assert refused.status == 2 and "lies in Bun's store" in refused.err and "launcher install" in refused.err
+    assert snapshot(shared.root) == before
+
+    # Bun keeps a package out of the store if it has scripts to run, and links it to the others.
+    own = tmp_path / "own/node_modules" / PACKAGE
+    shutil.copytree(shared.root, own)
+    own.with_name("pi-utils").symlink_to(shared.packages["pi-utils"])
+    refused = run_patchkit("--root", own, "apply", "--no-verify")
+    assert refused.status == 2 and "takes pi-utils from a folder in Bun's store" in refused.err
+
+
+def test_buns_isolated_linker_is_patched_in_place(mirror, monkeypatch, tmp_path, home):
+    (home / ".bunfig.toml").write_text('[install]\nlinker = "isolated"\nglobalStore = false\n')
+    install_toy("1.0.0", tmp_path / "bun", monkeypatch)
+    assert ".bun" in find_install(None).root.parts and run_patchkit("apply", "--no-verify").status == 0
+    assert omp()[0]["said"] == "howdy you!"

@@ -1,29 +1,50 @@
 """The registry is reached through the user's own client, with their mirror and their login."""
 
 import json
+import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from patchkit.base.errors import PatchkitError, Unavailable
-from patchkit.base.tree import MAIN
+from patchkit.base.folders import cache_dir
+from patchkit.base.tree import MAIN, File
+from patchkit.omp.bun import fetch_tool
 from patchkit.omp.install.fresh import install_release
 from patchkit.omp.install.packages import PACKAGE
+from patchkit.omp.releases import limits
+from patchkit.omp.releases.clients import NotPublished
 from patchkit.omp.releases.packs import tarball_files
-from patchkit.omp.releases.registry import download_tarball, latest_version
-from tests.support.mirror import TOKEN, install_toy, only_on_path
+from patchkit.omp.releases.published import registry_pack
+from patchkit.omp.releases.registry import download_tarball, latest_version, release_dates
+from tests.support.mirror import PUBLISHED_AT, TOKEN, install_toy, only_on_path
 
-CLIENTS = {"npm": ("npm", "node"), "bun": ("bun",)}
-
-
-@pytest.fixture(params=CLIENTS)
-def one_client(request, mirror, monkeypatch, tmp_path):
-    only_on_path(monkeypatch, tmp_path / "only", *CLIENTS[request.param])
+pytestmark = pytest.mark.slow
 
 
-def test_either_client_alone_gives_the_published_files(mirror, one_client, tmp_path):
+def test_either_client_alone_gives_the_published_files(mirror, one_client, tmp_path, monkeypatch):
+    monkeypatch.setenv("npm_config_json", "true")
     assert dict(tarball_files(download_tarball(MAIN, "1.0.0", tmp_path / "to"))) == mirror.toy.releases["1.0.0"]
     assert latest_version() == "1.1.0"
+    assert release_dates() == {"1.0.0": PUBLISHED_AT, "1.1.0": PUBLISHED_AT}
+
+
+def test_a_tool_is_fetched_once(mirror, one_client):
+    mirror.add_package({"package.json": File(b'{"name": "@types/toy", "version": "2.0.0"}'), "index.d.ts": File(b"//")})
+    assert (fetch_tool("@types/toy@latest") / "index.d.ts").read_bytes() == b"//"
+    mirror.requests.clear()
+    assert fetch_tool("@types/toy@latest").match("node_modules/@types/toy") and not mirror.requests
+
+
+def test_a_token_in_the_registrys_path_never_shows(mirror, one_client, home):
+    (home / ".npmrc").write_text(f"registry={mirror.url}open-sesame/\n")
+    mirror.trouble = "failing"
+    for fetch in (latest_version, lambda: fetch_tool("left-pad")):
+        with pytest.raises(Unavailable, match="503") as failure:
+            fetch()
+        assert "open-sesame" not in failure.value.message
 
 
 def test_a_tarball_that_is_not_the_published_one_is_refused(mirror, one_client, tmp_path):
@@ -34,7 +55,7 @@ def test_a_tarball_that_is_not_the_published_one_is_refused(mirror, one_client, 
 
 
 def test_an_absent_release_and_a_dead_registry_are_unavailable(mirror, one_client, tmp_path):
-    with pytest.raises(Unavailable, match="No matching version"):
+    with pytest.raises(NotPublished, match="no such version"):
         download_tarball(MAIN, "9.9.9", tmp_path)
     mirror.shutdown()
     mirror.server_close()
@@ -81,3 +102,20 @@ def test_a_mirror_named_only_to_npm_holds_for_a_sandbox(mirror, home, monkeypatc
     (tmp_path / "mine.js").touch()
     install = install_release("1.1.0", tmp_path / "box")
     assert (install.version, install.root) == ("1.1.0", tmp_path / "box/node_modules" / PACKAGE)
+
+
+def test_a_full_folder_is_not_taken_for_the_registrys_fault(mirror, monkeypatch, tmp_path):
+    def write_pack(path, files):
+        Path("/dev/full").write_bytes(b"x")
+
+    monkeypatch.setattr("patchkit.omp.releases.download.write_pack", write_pack)
+    with pytest.raises(PatchkitError, match=f"no space left in {cache_dir()}") as failure:
+        registry_pack(MAIN, "1.0.0")
+    assert not isinstance(failure.value, Unavailable)
+
+    (tmp_path / "npm").write_text("#!/bin/sh\necho 'npm error code ENOSPC' >&2; exit 1\n")
+    (tmp_path / "npm").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    limits.start_command()
+    with pytest.raises(PatchkitError, match=f"no space left in {tempfile.gettempdir()}"):
+        registry_pack(MAIN, "1.0.0")
