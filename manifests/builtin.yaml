@@ -112,8 +112,8 @@ patches:
             before: ["await initTheme();", "await runSearchQuery("]
             after: ['from "./search-preference"', "await applySearchPreference();"]
 
-  # The opt-in patches, each with a page of its own in docs/. Each installs its own copy of patches/shared/, so that
-  # none needs another. They have no variant for 15.0.2 to 17.2.4.
+  # The opt-in patches (docs/opt-in-patches.md). Each installs its own copy of patches/shared/, so that none needs
+  # another. They have no variant for 15.0.2 to 17.2.4.
   - id: search-guardrails
     summary: A search budget, allowed and blocked domains, a size cap and an untrusted-content notice
     enabled: false
@@ -138,18 +138,16 @@ patches:
           src/config/settings-schema.ts:
             after: ["guardrails/settings", "...APPROVAL_SETTINGS,", "...GUARDRAIL_SETTINGS,"]
           src/tools/output-meta.ts: &notice-kept-last
-            after: ["guardrails/notice", "content: keepNoticeLast("]
+            after: ["guardrails/notice", "keepNoticeLast(wrappedExecute)"]
           src/web/search/index.ts: &guarded-search
             before: ["function formatForLLM("]
             after:
               - 'from "./guardrails"'
               - "blocked_domains:"
               - "withGuardrails(executeSearch, formatForLLM"
-              - 'guardedSearch({}, "cli-web-search"'
-              - "guardedSearch({ session:"
-              - "guardedSearch({ context:"
-              - "this.description = describeGuardrails("
-              - "description: describeGuardrails("
+              - "describeGuardrails(publishedDescription)"
+              - "executeSearch = guardedSearch({ session:"
+              - "executeSearch = guardedSearch({ context:"
       - omp: ">=14.0.0,<14.9.7"
         base: "14.1.1"
         diff: ../patches/search-guardrails/14.1.1.diff
@@ -170,16 +168,21 @@ patches:
           src/tools/output-meta.ts: *notice-kept-last
           src/web/search/index.ts: *guarded-search
       # Settings are declared in a registry.
-      - omp: ">=18.3.1"
+      - omp: ">=18.3.1,<19"
         base: "18.3.4"
         diff: ../patches/search-guardrails/18.3.4.diff
-        files:
+        files: &guardrails-registry
           src/web/search/guardrails/stored-settings.ts: ../patches/shared/stored-settings.registry.ts
-        anchors:
+        anchors: &guardrails-registered
           src/web/settings.ts:
             after: ["guardrails/settings", "Object.entries(GUARDRAIL_SETTINGS)"]
           src/tools/output-meta.ts: *notice-kept-last
           src/web/search/index.ts: *guarded-search
+      - omp: ">=19"
+        base: "19.9.4"
+        diff: ../patches/search-guardrails/19.9.4.diff
+        files: *guardrails-registry
+        anchors: *guardrails-registered
 
   - id: search-provider-options
     summary: Settings for Anthropic, Exa and Kimi search
@@ -203,7 +206,7 @@ patches:
           src/config/settings-schema.ts: &options-declared
             after: ["provider-options/settings", "...PROVIDER_OPTION_SETTINGS,"]
           src/web/search/index.ts: &options-read
-            after: ['from "./provider-options"', "withProviderOptions(executeProviderChain)"]
+            after: ['from "./provider-options"', "withProviderOptions(executeProviderChain"]
           src/web/search/providers/anthropic.ts: &anthropic-options
             before: ['"web_search_20250305"']
             after: ["provider-options/anthropic", "withAnthropicOptions(body)", "Array.isArray(block.content)"]
@@ -222,16 +225,29 @@ patches:
           src/web/search/providers/exa.ts: *exa-options
           src/web/search/providers/kimi.ts: *kimi-options
       # Settings are declared in a registry.
-      - omp: ">=18.3.1"
+      - omp: ">=18.3.1,<19"
         base: "18.3.4"
         diff: ../patches/search-provider-options/18.3.4.diff
-        files:
+        files: &options-registry
           src/web/search/provider-options/stored-settings.ts: ../patches/shared/stored-settings.registry.ts
         anchors:
-          src/web/settings.ts:
+          src/web/settings.ts: &options-registered
             after: ["provider-options/settings", "Object.entries(PROVIDER_OPTION_SETTINGS)"]
           src/web/search/index.ts: *options-read
           src/web/search/providers/anthropic.ts: *anthropic-options
+          src/web/search/providers/exa.ts: *exa-options
+          src/web/search/providers/kimi.ts: *kimi-options
+      # A search has its session's settings, and OMP itself survives one failed search in Anthropic's reply.
+      - omp: ">=19"
+        base: "19.9.4"
+        diff: ../patches/search-provider-options/19.9.4.diff
+        files: *options-registry
+        anchors:
+          src/web/settings.ts: *options-registered
+          src/web/search/index.ts: *options-read
+          src/web/search/providers/anthropic.ts:
+            before: ['"web_search_20250305"']
+            after: ["provider-options/anthropic", "withAnthropicOptions(body)"]
           src/web/search/providers/exa.ts: *exa-options
           src/web/search/providers/kimi.ts: *kimi-options
 

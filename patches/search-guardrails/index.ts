@@ -1,5 +1,6 @@
 /** The guardrails wrap OMP's whole provider chain, so they hold for every provider and leave fallback alone. */
 import type { AgentToolContext } from "@oh-my-pi/pi-agent-core";
+import type { Settings } from "../../../config/settings";
 import type { ToolSession } from "../../../tools";
 import type { SearchResponse } from "../types";
 import { withinBudget } from "./budget";
@@ -10,52 +11,60 @@ import { GUARDRAIL_SETTINGS } from "./settings";
 
 export { describeGuardrails } from "./notice";
 
-/** A tool call has one or both (scripts in the `eval` tool may pass no context). `omp q` has neither. */
+/** A tool call has a session, a context or both (scripts in the `eval` tool may pass no context). `omp q` has neither. */
 interface Caller {
 	session?: ToolSession;
 	context?: AgentToolContext;
+	settings?: Settings;
 }
 
 type Format = (response: SearchResponse) => string;
 
+/**
+ * Returns a function that gives each caller its guarded `search`. The caller shadows OMP's name with it, so the patch
+ * changes none of the lines that make the call, which upstream often rewrites.
+ */
 export function withGuardrails<Params extends DomainArguments & { query: string }, Rest extends unknown[]>(
 	search: (toolCallId: string, params: Params, ...rest: Rest) => Promise<SearchResult>,
 	format: Format,
 	approve?: (query: string, context: AgentToolContext | undefined) => Promise<void>,
 ) {
-	return async ({ session, context }: Caller, toolCallId: string, params: Params, ...rest: Rest) => {
-		try {
-			const settings = await readSettings(GUARDRAIL_SETTINGS);
-			const rules = domainRules(settings, params);
-			const run = () => search(toolCallId, { ...params, query: withSites(params.query, rules) }, ...rest);
-			const limit = settings["web_search.maxCharacters"];
-			if (!session && !context) return forModel(await run(), rules, format, limit);
+	return ({ session, context, settings: scope = session?.settings ?? context?.settings }: Caller) =>
+		async (toolCallId: string, params: Params, ...rest: Rest): Promise<SearchResult> => {
+			try {
+				const settings = await readSettings(GUARDRAIL_SETTINGS, scope);
+				const rules = domainRules(settings, params);
+				const run = () => search(toolCallId, { ...params, query: withSites(params.query, rules) }, ...rest);
+				const limit = settings["web_search.maxCharacters"];
+				if (!session && !context) return forModel(await run(), rules, format, limit);
 
-			const conversation = context?.sessionManager?.getSessionId() ?? session?.getSessionId?.() ?? "";
-			const history = context?.sessionManager?.getEntries() ?? [];
-			const result = await withinBudget(conversation, history, settings["web_search.maxSearches"], async () => {
-				await approve?.(params.query, context);
-				return run();
-			});
-			return forModel(result, rules, format, limit);
-		} catch (error) {
-			return Refusal.toResult(error);
-		}
-	};
+				const conversation = context?.sessionManager?.getSessionId() ?? session?.getSessionId?.() ?? "";
+				const history = context?.sessionManager?.getEntries() ?? [];
+				const result = await withinBudget(conversation, history, settings["web_search.maxSearches"], async () => {
+					await approve?.(params.query, context);
+					return run();
+				});
+				return forModel(result, rules, format, limit);
+			} catch (error) {
+				return Refusal.toResult(error);
+			}
+		};
 }
 
 /** Errors are capped and marked too, since they quote what a service replied. */
-function forModel({ content, details }: SearchResult, rules: DomainRules, format: Format, limit: number): SearchResult {
+function forModel({ content, details }: SearchResult, rules: DomainRules, format: Format, maxCharacters: number) {
 	const response = enforce(details.response, rules);
 	let text = content.map(part => part.text).join("\n");
 	if (response !== details.response) {
-		// OMP may put notes of its own before the formatted response.
-		const notes = text.slice(0, text.length - format(details.response).length);
+		// OMP may put notes of its own before the formatted response, and other excerpts within it.
+		const lines = text.split("\n");
+		const notes = lines.slice(0, Math.max(0, lines.indexOf(format(details.response).split("\n", 1)[0])));
 		const rest = format(response) || "Nothing is left.";
-		text = `${notes}Note: results outside the permitted domains were removed.\n${rest}`;
+		text = [...notes, "Note: results outside the permitted domains were removed.", rest].join("\n");
 	}
 	return {
-		content: [{ type: "text", text: capWithNotice(text, response.answer, limit) }],
-		details: { ...details, response },
+		content: [{ type: "text" as const, text: capWithNotice(text, response.answer, maxCharacters) }],
+		// `keepNoticeLast` reads the cap from here.
+		details: { ...details, response, maxCharacters },
 	};
 }

@@ -11,7 +11,7 @@ const SNIPPET_CHARACTERS = 500;
 function exaOptions() {
 	const settings = options();
 	return {
-		type: settings["exa.searchType"],
+		type: settings["exa.searchType"] === "default" ? undefined : settings["exa.searchType"],
 		livecrawl: settings["exa.livecrawl"] === "default" ? undefined : settings["exa.livecrawl"],
 		maxCharacters: settings["exa.contextMaxCharacters"] || undefined,
 	};
@@ -23,21 +23,23 @@ export function exaTimeoutMs(): number {
 
 export function withExaOptions(body: Record<string, unknown>): Record<string, unknown> {
 	const { type, livecrawl, maxCharacters } = exaOptions();
+	// OMP's `exa.searchMode: lite` serves only Exa's cache, and Exa rejects a request that asks it for more.
+	const outgrowsLite = body.type === "lite" && (livecrawl || maxCharacters);
 	return {
 		...body,
-		type: type === "auto" ? body.type : type,
+		type: type ?? (outgrowsLite ? "auto" : body.type),
 		contents: { ...(body.contents as object), livecrawl, context: maxCharacters && { maxCharacters } },
 	};
 }
 
 export function exaMcpTool(): string {
-	const { type, livecrawl, maxCharacters } = exaOptions();
+	const { type = "auto", livecrawl, maxCharacters } = exaOptions();
 	return type === "auto" && !livecrawl && !maxCharacters ? PLAIN_TOOL : ADVANCED_TOOL;
 }
 
 export function withExaMcpOptions(plain: Record<string, unknown>): Record<string, unknown> {
 	if (exaMcpTool() === PLAIN_TOOL) return plain;
-	const { type, livecrawl, maxCharacters } = exaOptions();
+	const { type = "auto", livecrawl, maxCharacters } = exaOptions();
 	if (type === "deep") {
 		throw new SearchProviderError("exa", "exa.searchType: deep needs an Exa API key; without one, use auto or fast.");
 	}

@@ -1,5 +1,6 @@
 /** Reads the options once per search, and hands them to the providers without a change to any signature between. */
 import { AsyncLocalStorage } from "node:async_hooks";
+import type { Settings } from "../../../config/settings";
 import { Refusal, readSettings, type SearchResult, type Values } from "./checked-settings";
 import { PROVIDER_OPTION_SETTINGS } from "./settings";
 
@@ -10,10 +11,11 @@ const running = new AsyncLocalStorage<Options>();
 /** A bad setting stops the search here. Inside a provider, the fallback to the next one would hide it. */
 export function withProviderOptions<Rest extends unknown[]>(
 	search: (toolCallId: string, ...rest: Rest) => Promise<SearchResult>,
+	scopeOf?: (...rest: Rest) => Settings | undefined,
 ) {
 	return async (toolCallId: string, ...rest: Rest): Promise<SearchResult> => {
 		try {
-			const settings = await readSettings(PROVIDER_OPTION_SETTINGS);
+			const settings = await readSettings(PROVIDER_OPTION_SETTINGS, scopeOf?.(...rest));
 			if (settings["anthropic.searchAllowedDomains"].length && settings["anthropic.searchBlockedDomains"].length) {
 				throw new Refusal("Set anthropic.searchAllowedDomains or anthropic.searchBlockedDomains, never both.");
 			}

@@ -29,9 +29,9 @@ export const PROVIDER_OPTION_SETTINGS = {
 	},
 	"exa.searchType": {
 		type: "enum",
-		default: "auto",
-		values: ["auto", "fast", "deep"],
-		ui: ui("Exa Search Type", "Speed against depth; deep needs an Exa API key"),
+		default: "default",
+		values: ["default", "auto", "fast", "deep"],
+		ui: ui("Exa Search Type", "Speed against depth; default is OMP's choice, and deep needs an Exa API key"),
 	},
 	"exa.livecrawl": {
 		type: "enum",

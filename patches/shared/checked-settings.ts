@@ -1,4 +1,5 @@
 /** Reads a table of settings. OMP checks little in config.yml, and a mistyped limit must not pass for no limit. */
+import type { Settings } from "../../../config/settings";
 import type { SearchResponse } from "../types";
 import { parseDomain } from "./domains";
 import { storedSettings } from "./stored-settings";
@@ -45,10 +46,24 @@ export class Refusal extends Error {
 	}
 }
 
-export async function readSettings<Table extends Record<string, Declaration>>(table: Table): Promise<Values<Table>> {
-	const stored = await storedSettings();
-	const entries = Object.entries(table).map(([id, declared]) => [id, check(`setting ${id}`, stored(id), declared)]);
-	return Object.fromEntries(entries);
+/** Refuses all the bad values at once. `scope` is a session's own settings, which may be another project's. */
+export async function readSettings<Table extends Record<string, Declaration>>(
+	table: Table,
+	scope?: Settings,
+): Promise<Values<Table>> {
+	const stored = await storedSettings(scope);
+	const values: Record<string, unknown> = {};
+	const faults: string[] = [];
+	for (const [id, declared] of Object.entries(table)) {
+		try {
+			values[id] = check(`setting ${id}`, stored(id), declared);
+		} catch (error) {
+			if (!(error instanceof Refusal)) throw error;
+			faults.push(error.message);
+		}
+	}
+	if (faults.length > 0) throw new Refusal(faults.join(" "));
+	return values as Values<Table>;
 }
 
 function check(name: string, stored: unknown, declared: Declaration): unknown {

@@ -148,7 +148,7 @@ def test_every_scenario_passes_with_all_the_patches_together(version: str, real_
 def test_the_guardrails_in_an_ordinary_session(version: str, real_omp: RealOmp) -> None:
     install = real_omp(version)
     patchkit("apply", "--no-verify", "search-guardrails")
-    with user_of(install, setup_with("anthropic", {})) as user:
+    with user_of(install, setup_with(["anthropic"], {})) as user:
         assert user.omp.run(["config", "set", "web_search.blockedDomains", '["example.com"]']).returncode == 0
 
         short, long, failed = user.converse(["short"], ["long"], ["failing"])
@@ -182,7 +182,7 @@ def test_a_release_without_approvals_asks_before_each_search(real_omp: RealOmp) 
             assert select.select([ours], [], [], max(0, deadline - time.monotonic()))[0], screen[-2000:]
             screen += os.read(ours, 65536)
 
-    with user_of(install, setup_with("anthropic", {"tools.approval.web_search": "prompt"})) as user:
+    with user_of(install, setup_with(["anthropic"], {"tools.approval.web_search": "prompt"})) as user:
         approved, declined = user.model.plan(["short"], ["long"])
         with user.omp.start(["Search."], stdin=theirs, stdout=theirs, stderr=theirs):
             wait_for(b"Allow this web search?")
@@ -202,7 +202,7 @@ def test_a_release_without_approvals_asks_before_each_search(real_omp: RealOmp) 
 def test_a_misspelt_dashscope_gateway_is_named(real_omp: RealOmp) -> None:
     install = real_omp("14.9.9")
     patchkit("apply", "--no-verify", "codex-byok", "dashscope-search")
-    setup = setup_with("anthropic", {"dashscope.gateways": ["prxy"]})._replace(models={"providers": gateway("proxy")})
+    setup = setup_with(["anthropic"], {"dashscope.gateways": ["prxy"]})._replace(models={"providers": gateway("proxy")})
     seen = search_by_command(install, setup, [], Search("short", ANSWERS["short"]))
     assert (seen.failed, seen.requests) == (True, [])
     assert f"dashscope.gateways: {json.dumps('prxy')}. Expected one of proxy." in seen.text

@@ -1,15 +1,18 @@
 """What the three suites share: a user's set-up from dotted settings, and the scenario of a bad one."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from patchkit.omp.wire import Request
 from patchkit.oracle.optin.reference.settings import Settings, at_fault
 from patchkit.oracle.optin.services.exa import exa_api
 from patchkit.oracle.optin.services.strict import key_for
 from patchkit.oracle.scenario import Scenario, Search, Seen, Setup, query_for
 
 _KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "exa": "EXA_API_KEY", "kimi": "KIMI_SEARCH_API_KEY"}
+# Where search is a model role. OMP takes part of an id for a model, so this outlives any one Haiku.
+_MODELS = {"anthropic": "haiku", "exa": "web/exa", "kimi": "web/kimi"}
 _NO_WAITING = {
     "exa.searchDelayMs": 0,
     # A failed search would go on to each of these, which need no key.
@@ -17,16 +20,31 @@ _NO_WAITING = {
 }
 
 
-def setup_with(provider: str, settings: Settings, keyless: bool = False) -> Setup:
-    """Return a user who prefers this provider, and has only its key."""
+def config_of(settings: Settings) -> dict[str, Any]:
+    """Return config.yml's content, from settings by their dotted names."""
     config: dict[str, Any] = {}
-    for name, value in {"providers.webSearch": provider, **_NO_WAITING, **settings}.items():
+    for name, value in {**_NO_WAITING, **settings}.items():
         *sections, key = name.split(".")
         place = config
         for section in sections:
             place = place.setdefault(section, {})
         place[key] = value
-    return Setup(config, env={} if keyless else {_KEY_VARIABLES[provider]: key_for(provider)})
+    return config
+
+
+def setup_with(chain: Sequence[str], settings: Settings, keyless: Collection[str] = ()) -> Setup:
+    """Return a user who searches through these providers, in the words of old and new releases at once.
+
+    A search's stand-in serves one of them and the others fail, so one `omp` can run the scenarios of all.
+    """
+    first, *rest = (_MODELS[provider] for provider in chain)
+    routing = {"providers.webSearch": chain[0], "modelRoles.web": first, "retry.fallbackChains.web": rest}
+    keys = {_KEY_VARIABLES[provider]: key_for(provider) for provider in chain if provider not in keyless}
+    return Setup(config_of({**routing, **settings}), env=keys)
+
+
+def sent_to(host: str, seen: Seen) -> list[Request]:
+    return [request for request in seen.requests if request.host == host]
 
 
 def sources_of(seen: Seen) -> list[str]:
@@ -34,7 +52,7 @@ def sources_of(seen: Seen) -> list[str]:
 
 
 def bad_settings(cases: Mapping[str, Settings]) -> list[Scenario]:
-    """Each stops the search and is named, though a provider that works stands ready to hide it."""
+    """Bad settings stop the search and are all named, though a provider that works stands ready to hide it."""
     return [_bad_setting(f"bad-setting/{name}", written) for name, written in cases.items()]
 
 
@@ -48,4 +66,4 @@ def _bad_setting(name: str, written: Settings) -> Scenario:
 
     search = Search(query_for(name), exa_api({"https://example.org/": "Text."}))
     expected = {"failed": bool(faults), "named": faults, "requests": 0 if faults else 1}
-    return Scenario(name, setup_with("exa", written), [search], observe, expected, cli=[])
+    return Scenario(name, setup_with(["exa"], written), [search], observe, expected, cli=[])

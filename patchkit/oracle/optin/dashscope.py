@@ -5,7 +5,7 @@ from typing import Any
 
 from patchkit.omp.wire import Request, json_response
 from patchkit.oracle.home import OAUTH_TOKEN
-from patchkit.oracle.optin.common import bad_settings, setup_with, sources_of
+from patchkit.oracle.optin.common import bad_settings, config_of, sources_of
 from patchkit.oracle.optin.reference import dashscope as reference
 from patchkit.oracle.optin.reference.settings import DEFAULTS, Settings
 from patchkit.oracle.optin.services.dashscope import Script, dashscope
@@ -76,7 +76,8 @@ def _setup(written: Settings, base_url: str) -> Setup:
         "headers": {"X-DashScope-WorkSpace": "ws-example"},
         "models": [{"id": _MODEL}],
     }
-    return setup_with("codex", {"web_search.maxSearches": 0, **written}, keyless=True)._replace(
+    return Setup(
+        config_of({"providers.webSearch": "codex", "web_search.maxSearches": 0, **written}),
         models={"providers": {_PROVIDER: entry}},
         env={"PI_CODEX_WEB_SEARCH_MODEL": f"{_PROVIDER}/{_MODEL}"},
         logged_in=True,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from patchkit.omp.wire import Request
-from patchkit.oracle.optin.common import bad_settings, setup_with, sources_of
+from patchkit.oracle.optin.common import bad_settings, sent_to, setup_with, sources_of
 from patchkit.oracle.optin.reference import guardrails as reference
 from patchkit.oracle.optin.reference.settings import DEFAULTS, Settings
 from patchkit.oracle.optin.services.anthropic import anthropic
@@ -24,9 +24,13 @@ _FOUND = [
 ]
 # Scenarios with equal settings share a conversation, which must not run out of searches.
 _BLOCKING = {"web_search.maxSearches": 0, "web_search.blockedDomains": ["example.com"]}
-_ALLOWING = {"web_search.maxSearches": 0, "web_search.allowedDomains": [" ", "https://Example.org/", "*.example.com"]}
-# OMP itself moves any result over 50 KB to an artifact, which would hide whether the cap works.
-_UNSPILLED = {"web_search.maxSearches": 0, "tools.artifactSpillThreshold": 10_000}
+# OMP itself moves any result over 50 KB to a file, which would hide whether the cap works.
+_ALLOWING_UNSPILLED = {
+    "web_search.maxSearches": 0,
+    "web_search.allowedDomains": [" ", "https://Example.org/", "*.example.com"],
+    "tools.artifactSpillThreshold": 10_000,
+}
+_CHAIN = ["anthropic", "exa"]
 
 
 def scenarios(version: str) -> Iterator[Scenario]:
@@ -41,29 +45,30 @@ def scenarios(version: str) -> Iterator[Scenario]:
     others = [f"site{number}.test" for number in range(24)]
     yield _domains("domains/25-allowed", _BLOCKING, {"allowed_domains": [*others, "example.org", "", " "]})
     yield _domains("domains/26-allowed", _BLOCKING, {"allowed_domains": [*others, "example.org", "example.net"]})
-    yield _domains("domains/allowed", _ALLOWING, {})
-    yield _domains("domains/call-narrows", _ALLOWING, {"allowed_domains": ["api.example.org", "notexample.com"]})
-    yield _domains("domains/call-cannot-widen", _ALLOWING, {"allowed_domains": ["notexample.com"]})
+    yield _domains("domains/allowed", _ALLOWING_UNSPILLED, {})
+    yield _domains(
+        "domains/call-narrows", _ALLOWING_UNSPILLED, {"allowed_domains": ["api.example.org", "notexample.com"]}
+    )
+    yield _domains("domains/call-cannot-widen", _ALLOWING_UNSPILLED, {"allowed_domains": ["notexample.com"]})
     yield _quoted_pages()
     yield _notice("notice/result", works=True)._replace(quick=True)
     yield _notice("notice/error", works=False)
     yield _cap("cap/long-answer", _BLOCKING, "A long answer.\n" * 13_334)
     yield _cap("cap/long-line", _BLOCKING, "x" * 200_000)
-    yield _cap("cap/long-line-unspilled", _UNSPILLED, "x" * 200_000)
-    yield _cap("cap/just-under", _UNSPILLED, "x" * 99_000)
+    yield _cap("cap/long-line-unspilled", _ALLOWING_UNSPILLED, "x" * 200_000)
+    yield _cap("cap/just-under", _ALLOWING_UNSPILLED, "x" * 99_000)
     # One of these two is cut in the middle of a surrogate pair.
-    yield _cap("cap/emoji-even", _UNSPILLED, "😀" * 100_000)
-    yield _cap("cap/emoji-odd", _UNSPILLED, "x" + "😀" * 100_000)
+    yield _cap("cap/emoji-even", _ALLOWING_UNSPILLED, "😀" * 100_000)
+    yield _cap("cap/emoji-odd", _ALLOWING_UNSPILLED, "x" + "😀" * 100_000)
     yield _cap("cap/configured", {"web_search.maxCharacters": 2_000}, "x" * 3_000)
     yield _approval("prompt")
     yield _approval("deny")
-    yield from bad_settings(
-        {
-            "budget": {"web_search.maxSearches": "eight"},
-            "not-a-list": {"web_search.blockedDomains": "example.com"},
-            "too-many-domains": {"web_search.allowedDomains": [*others, "example.org", "example.net"]},
-        }
-    )
+    bad_values = {
+        "web_search.maxSearches": "eight",
+        "web_search.allowedDomains": [*others, "example.org", "example.net"],
+        "web_search.blockedDomains": "example.com",
+    }
+    yield from bad_settings({"values": bad_values})
 
 
 def _no_service(request: Request) -> None:
@@ -80,11 +85,8 @@ def _budget(name: str, written: Settings, service_works: Sequence[bool]) -> Scen
         Search(query_for(f"{name}/{number}"), anthropic("An answer.", _FOUND) if works else _no_service)
         for number, works in enumerate(service_works)
     ]
-    setup = setup_with("anthropic", written)
-    # An empty section keeps the driver from lifting the budget.
-    setup = setup._replace(config={"web_search": {}, **setup.config})
     expected = reference.spend({**DEFAULTS, **written}, service_works)
-    return Scenario(name, setup, searches, lambda seen: [fate(one) for one in seen], expected)
+    return Scenario(name, setup_with(_CHAIN, written), searches, lambda seen: [fate(one) for one in seen], expected)
 
 
 def _domains(name: str, written: Settings, call: Mapping[str, Any]) -> Scenario:
@@ -97,7 +99,7 @@ def _domains(name: str, written: Settings, call: Mapping[str, Any]) -> Scenario:
         sent = "".join(json.dumps(request.json) for request in one.requests)
         return {
             "failed": one.failed,
-            "requests": len(one.requests),
+            "requests": len(sent_to("api.anthropic.com", one)),
             "asked for": [domain for domain in wanted if domain in sent],
             "sources": sources_of(one),
             # The answer links every source, and the citations repeat them.
@@ -108,7 +110,7 @@ def _domains(name: str, written: Settings, call: Mapping[str, Any]) -> Scenario:
     expected = {"failed": refused, "requests": int(not refused), "asked for": wanted, "sources": kept, "shown": kept}
     answer = f"See {', '.join(f'[this]({url})' for url in _FOUND)}，或 {_FOUND[0]}。"
     search = Search(query_for(name), anthropic(answer, _FOUND), call)
-    return Scenario(name, setup_with("anthropic", written), [search], observe, expected)
+    return Scenario(name, setup_with(_CHAIN, written), [search], observe, expected)
 
 
 def _quoted_pages() -> Scenario:
@@ -119,7 +121,7 @@ def _quoted_pages() -> Scenario:
     def observe(seen: Sequence[Seen]) -> object:
         return [text for text in pages.values() if text in seen[0].text]
 
-    return Scenario(name, setup_with("exa", _BLOCKING), [Search(query_for(name), exa_api(pages))], observe, kept)
+    return Scenario(name, setup_with(_CHAIN, _BLOCKING), [Search(query_for(name), exa_api(pages))], observe, kept)
 
 
 def _ends_with_notice(text: str) -> bool:
@@ -132,9 +134,9 @@ def _notice(name: str, works: bool) -> Scenario:
         described = any(map(reference.is_notice, one.tool["description"].split("\n")))
         return {"failed": one.failed, "in the description": described, "ends the result": _ends_with_notice(one.text)}
 
-    search = Search(query_for(name), anthropic("An answer.", []) if works else _no_service)
+    search = Search(query_for(name), anthropic("An answer.", _FOUND) if works else _no_service)
     expected = {"failed": not works, "in the description": True, "ends the result": True}
-    return Scenario(name, setup_with("anthropic", _BLOCKING), [search], observe, expected)
+    return Scenario(name, setup_with(_CHAIN, _BLOCKING), [search], observe, expected)
 
 
 def _cap(name: str, written: Settings, answer: str) -> Scenario:
@@ -164,13 +166,13 @@ def _cap(name: str, written: Settings, answer: str) -> Scenario:
         "ends with the notice": True,
     }
     search = Search(query_for(name), anthropic(answer, [source]))
-    return Scenario(name, setup_with("anthropic", written), [search], observe, expected)
+    return Scenario(name, setup_with(_CHAIN, written), [search], observe, expected)
 
 
 def _approval(policy: str) -> Scenario:
     """OMP's own from 15.5.0, and the patch's before. `omp -p` has nobody to ask, so both policies stop the search."""
     name = f"approval/{policy}"
-    setup = setup_with("anthropic", {"tools.approval.web_search": policy})
+    setup = setup_with(_CHAIN, {"tools.approval.web_search": policy})
 
     def observe(seen: Sequence[Seen]) -> object:
         return {"failed": seen[0].failed, "requests": len(seen[0].requests)}

@@ -22,6 +22,7 @@ class Release(NamedTuple):
     rejects_reply_without_search: bool
     merges_search_sources: bool  # with the citations; it also normalises them and drops `utm_source=openai`
     search_is_a_role: bool
+    exa_is_lite: bool  # `exa.searchMode` asks for Exa's `lite` type by default
 
 
 def release_of(version: str) -> Release:
@@ -44,4 +45,5 @@ def release_of(version: str) -> Release:
         rejects_reply_without_search=number >= (17, 2, 0),
         merges_search_sources=number >= (17, 2, 13),
         search_is_a_role=number >= (18, 2, 7),
+        exa_is_lite=number >= (19, 0, 0),
     )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from patchkit.oracle.optin.reference.settings import Settings, covered, domains
+from patchkit.oracle.reference.releases import Release
 
 
 def _given(**fields: object) -> dict[str, Any]:
@@ -24,22 +25,25 @@ def anthropic_tool(settings: Settings, query_sites: Sequence[str] = ()) -> dict[
     )
 
 
-def exa_api_options(settings: Settings) -> dict[str, Any]:
+def exa_api_options(settings: Settings, release: Release) -> dict[str, Any]:
+    """Where OMP's own type is `lite`, it gives way, since Exa then takes neither of the other options."""
     characters = settings["exa.contextMaxCharacters"]
-    return _given(
-        type=settings["exa.searchType"],
+    contents = _given(
         livecrawl=settings["exa.livecrawl"] != "default" and settings["exa.livecrawl"],
         context=characters and {"maxCharacters": characters},
     )
+    own_type = "lite" if release.exa_is_lite and not contents else "auto"
+    return {"type": own_type if settings["exa.searchType"] == "default" else settings["exa.searchType"], **contents}
 
 
 def exa_mcp_call(settings: Settings) -> dict[str, Any] | None:
     """Return the MCP tool and its options, or None if the server has no such search."""
-    if settings["exa.searchType"] == "deep":
+    kind = "auto" if settings["exa.searchType"] == "default" else settings["exa.searchType"]
+    if kind == "deep":
         return None
-    if exa_api_options(settings) == {"type": "auto"}:
+    options = _given(type=kind, contextMaxCharacters=settings["exa.contextMaxCharacters"])
+    if options == {"type": "auto"} and settings["exa.livecrawl"] == "default":
         return {"name": "web_search_exa"}
-    options = _given(type=settings["exa.searchType"], contextMaxCharacters=settings["exa.contextMaxCharacters"])
     live = {"maxAgeHours": 0} if settings["exa.livecrawl"] == "preferred" else {}
     return {"name": "web_search_advanced_exa", **options, **live}
 

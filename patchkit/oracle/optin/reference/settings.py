@@ -52,7 +52,7 @@ _DECLARED: dict[str, tuple[Any, Rule]] = {
     "anthropic.searchMaxUses": (0, _whole(0, 1_000)),
     "anthropic.searchAllowedDomains": ([], domain_list(paths=True)),
     "anthropic.searchBlockedDomains": ([], domain_list(paths=True)),
-    "exa.searchType": ("auto", _among("auto", "fast", "deep")),
+    "exa.searchType": ("default", _among("default", "auto", "fast", "deep")),
     "exa.livecrawl": ("default", _among("default", "fallback", "preferred")),
     "exa.contextMaxCharacters": (0, _whole(0, 1_000_000)),
     "exa.searchTimeoutSeconds": (25, _whole(1, 300)),
