@@ -37,7 +37,8 @@ def read_hunk(lines: list[str], start: int) -> tuple[HunkText, int]:
     if stated != (old, new):
         if not tags.strip(" \\"):
             raise bad_line(lines, start, "a hunk has no added or removed line; the file may have been cut off")
-        if stated and 0 < stated[0] - old == stated[1] - new <= _MOST_TRIMMED:
+        has_context = header and "0" not in (header[1], header[3])  # else a file is created or deleted
+        if stated and has_context and 0 < stated[0] - old == stated[1] - new <= _MOST_TRIMMED:
             padding = stated[0] - old
         elif stated and _is_cut_off(lines, end, tags, stated[0] - old, stated[1] - new):
             raise bad_line(lines, start, "a hunk is shorter than its header says; the file may have been cut off")

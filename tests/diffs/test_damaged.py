@@ -51,6 +51,11 @@ def test_wrong_or_missing_counts(header, after):
     assert applied(two_files, TREE) == files({"src/w.md": ONE, "src/v.md": ONE})
 
 
+def test_a_deletion_with_too_high_counts():
+    raw = "--- a/src/w.md\n+++ /dev/null\n@@ -1,2 +0,1 @@\n-bye\n```\n"
+    assert applied(raw, files({"src/w.md": "bye\n"})) == {"src/w.md": None}
+
+
 def test_a_new_file_with_too_low_a_count():
     raw = "--- /dev/null\n+++ b/src/n.md\n@@ -0,0 +1,2 @@\n+a\n+b\n+c\n"
     assert applied(raw, TREE) == applied(raw.replace("-0,0 +1,2 @@", ""), TREE) == files({"src/n.md": "a\nb\nc\n"})
