@@ -1,7 +1,7 @@
 # The patches that ship with patchkit. docs/search-patches.md describes the first three.
 format: 1
-verified: "18.2.3"
-tested: ">=13.19.0,<=18.3.4"
+verified: "19.9.4"
+tested: ">=13.19.0,<=19.9.4"
 
 patches:
   - id: codex-byok
@@ -9,10 +9,14 @@ patches:
     verify: [codex-byok]
     files:
       src/web/search/providers/codex-gateway.ts: ../patches/codex-byok/codex-gateway.ts
+      src/web/search/providers/codex-gateway-models.ts: ../patches/codex-byok/codex-gateway-models.ts
+      src/web/search/providers/codex-gateway-reply.ts: ../patches/codex-byok/codex-gateway-reply.ts
     variants:
       - omp: ">=13.19.0,<15.4.0"
         base: "13.19.0"
         diff: ../patches/codex-byok/13.19.0.diff
+        files: &as-codex
+          src/web/search/providers/codex-gateway-provider.ts: ../patches/codex-byok/codex-gateway-provider.ts
         anchors:
           src/config/model-registry.ts:
             before: ["function resolveApiKeyConfig(", "export const ModelsConfigFile"]
@@ -20,14 +24,15 @@ patches:
           src/web/search/providers/codex.ts:
             before: ["async function callCodexSearch(", "await fetch(url, {"]
             after: &hooks-with-fetch
-              - 'from "./codex-gateway"'
+              - 'from "./codex-gateway-provider"'
               - "fetch: GatewayFetch = globalThis.fetch"
               - "(await findGateway()) !== undefined"
-              - "return searchGateway(gateway, params, callCodexSearch)"
+              - "return searchAsCodex(gateway, params, callCodexSearch)"
       # Providers are handed an AuthStorage.
       - omp: ">=15.4.0,<15.10.12"
         base: "15.4.0"
         diff: ../patches/codex-byok/15.4.0.diff
+        files: *as-codex
         anchors:
           src/config/model-registry.ts:
             before: ["function resolveApiKeyConfig("]
@@ -39,6 +44,7 @@ patches:
       - omp: ">=15.10.12,<18.2.7"
         base: "15.10.12"
         diff: ../patches/codex-byok/15.10.12.diff
+        files: *as-codex
         anchors:
           src/config/model-registry.ts: &command-keys
             before: ["ModelsConfigFile.relocate("]
@@ -46,15 +52,16 @@ patches:
           src/web/search/providers/codex.ts:
             before: &takes-a-fetch ["async function callCodexSearch(", "const fetchImpl = options.fetch ?? fetch;"]
             after:
-              - 'from "./codex-gateway"'
+              - 'from "./codex-gateway-provider"'
               - "(await findGateway()) !== undefined"
-              - "return searchGateway(gateway, params, callCodexSearch)"
+              - "return searchAsCodex(gateway, params, callCodexSearch)"
       # Search is the model role `web`.
-      - omp: ">=18.2.7"
+      - omp: ">=18.2.7,<19.0.0"
         base: "18.2.9"
         diff: ../patches/codex-byok/18.2.9.diff
         files:
           src/web/search/providers/codex-gateway-chain.ts: ../patches/codex-byok/codex-gateway-chain.ts
+          src/web/search/providers/codex-gateway-provider.ts: ../patches/codex-byok/codex-gateway-provider.ts
         anchors:
           src/config/model-registry.ts: *command-keys
           src/web/search/index.ts:
@@ -63,9 +70,26 @@ patches:
           src/web/search/providers/codex.ts:
             before: *takes-a-fetch
             after:
-              - 'from "./codex-gateway"'
-              - "gatewayOf(model) !== undefined"
-              - "return searchGateway(gateway, params, callCodexSearch)"
+              - 'from "./codex-gateway-provider"'
+              - "gatewayInChain(model) !== undefined"
+              - "return searchAsCodex(gateway, params, callCodexSearch)"
+      # OMP has a gateway path of its own, for some ids and for replies that are one JSON body.
+      - omp: ">=19.0.0"
+        base: "19.9.4"
+        diff: ../patches/codex-byok/19.9.4.diff
+        files:
+          src/web/search/providers/codex-gateway-openai.ts: ../patches/codex-byok/codex-gateway-openai.ts
+          src/web/search/providers/codex-gateway-role.ts: ../patches/codex-byok/codex-gateway-role.ts
+        anchors:
+          src/config/model-resolver.ts:
+            after: ["codex-gateway-role", "gatewayForLogin(role,"]
+          src/config/model-roles.ts:
+            after: ["codex-gateway-role", "admitGateways(role,"]
+          src/web/search/index.ts:
+            after: ["codex-gateway-role", "await prepareGateways("]
+          src/web/search/providers/openai.ts:
+            before: ["params.fetch"]
+            after: ["codex-gateway-openai", "isGateway(model)", "searchAsOpenAI(params,"]
 
   - id: codex-layered-sources
     summary: Without citations, Codex search lists the answer's links, or else the pages that it opened
@@ -89,13 +113,22 @@ patches:
         files: *all-layers
         anchors: *all-layers-hooked
       # OMP reads citations and links itself.
-      - omp: ">=14.3.0"
+      - omp: ">=14.3.0,<19.0.0"
         base: "14.9.9"
         diff: ../patches/codex-layered-sources/14.9.9.diff
         anchors:
-          src/web/search/providers/codex.ts:
+          src/web/search/providers/codex.ts: &last-layer-hooked
             before: ['eventType === "response.output_item.done"', "function addSource(", "of extractTextSources(answer)"]
             after: ['from "./codex-action-sources"', "const items: OutputItem[]", "items.push(item)", "of actionSources(items)"]
+      # A gateway has a path of its own, which reads no links.
+      - omp: ">=19.0.0"
+        base: "19.9.4"
+        diff: ../patches/codex-layered-sources/19.9.4.diff
+        files: *all-layers
+        anchors:
+          src/web/search/providers/codex.ts: *last-layer-hooked
+          src/web/search/providers/openai.ts:
+            after: ['from "./codex-layers"', "of layeredSources("]
 
   - id: cli-search-preference
     summary: "`omp q` honours providers.webSearch"

@@ -10,22 +10,24 @@ import type { ModelRegistry } from "../../../config/model-registry";
 import { type RoleChainCandidate, resolveRoleChain } from "../../../config/model-resolver";
 import { settings } from "../../../config/settings";
 import {
-	findGateway,
+	discoverModels,
 	firstSelector,
 	type Gateway,
+	gatewayOf,
+	type KnownModel,
 	listGateways,
 	matchGateway,
 	OFFICIAL_PROVIDER,
-} from "./codex-gateway";
+	same,
+	wantedGateway,
+} from "./codex-gateway-models";
+import { configuredProviders } from "./codex-gateway-provider";
 
-type Named = Pick<Gateway, "provider" | "id">;
-
-const same = (a: Named, b: Named) => a.provider === b.provider && a.id === b.id;
 const isOfficial = ({ model }: RoleChainCandidate) => model.provider === OFFICIAL_PROVIDER;
 
 /** The gateway behind a model in the chain. */
-export function gatewayOf(model: Named | undefined): Gateway | undefined {
-	return model && listGateways().find((gateway) => same(gateway, model));
+export function gatewayInChain(model: KnownModel | undefined): Gateway | undefined {
+	return gatewayOf(configuredProviders(), model);
 }
 
 function toCandidate(gateway: Gateway | undefined, registry: ModelRegistry): RoleChainCandidate | undefined {
@@ -34,9 +36,9 @@ function toCandidate(gateway: Gateway | undefined, registry: ModelRegistry): Rol
 }
 
 /** The gateway that a selector names, unless it is a name for a model with which OMP can search already. */
-function namedGateway(list: string | undefined, pool: Model<Api>[]): Gateway | undefined {
+function namedGateway(gateways: Gateway[], list: string | undefined, pool: Model<Api>[]): Gateway | undefined {
 	const selector = firstSelector(list);
-	const gateway = matchGateway(listGateways(), selector);
+	const gateway = matchGateway(gateways, selector);
 	if (!gateway) return undefined;
 	const qualified = selector.startsWith(`${gateway.provider}/${gateway.id}`);
 	const taken = pool.some((model) =>
@@ -62,11 +64,14 @@ export async function withGateway(
 	pool: Model<Api>[],
 	registry: ModelRegistry,
 ): Promise<RoleChainCandidate[]> {
-	const named = toCandidate(namedGateway(selector || settings.getModelRole("web"), pool), registry);
+	const providers = configuredProviders();
+	await discoverModels(providers, registry);
+	const gateways = listGateways(providers, registry.getAvailable());
+	const named = toCandidate(namedGateway(gateways, selector || settings.getModelRole("web"), pool), registry);
 	if (selector) return named ? [named] : chain;
 
 	const joined = [...chain];
-	const wanted = toCandidate(await findGateway(), registry);
+	const wanted = toCandidate(wantedGateway(gateways, settings.getModelRole("default")), registry);
 	if (wanted && !(named && same(named.model, wanted.model))) {
 		const place = officialPlace(chain, pool);
 		if (place !== undefined) joined.splice(place, 0, wanted);

@@ -1,102 +1,17 @@
 /**
- * Codex web search through the user's own Responses gateway in models.yml (patch `codex-byok`).
+ * One search through the user's own Responses gateway (patch `codex-byok`).
  *
- * OMP's own code still writes the request's body and reads the reply. Only the address and the headers are ours, so
- * OMP's code never holds the gateway's key, and this file never holds the OAuth login.
+ * OMP's own code still writes the request's body and picks the sources. It is handed a `fetch` that sends the request
+ * as gateways take it, and returns the reply in the form that this code expects.
  */
-import * as fs from "node:fs";
-import * as path from "node:path";
-import { $env, getAgentDir, logger } from "@oh-my-pi/pi-utils";
-import { YAML } from "bun";
-import { ModelRegistry } from "../../../config/model-registry";
-import { Settings } from "../../../config/settings";
 import type { SearchResponse } from "../types";
+import { CODEX_API, type Gateway } from "./codex-gateway-models";
+import { readWholeResponse, toEventStream } from "./codex-gateway-reply";
 import type { SearchParams } from "./base";
 
-export const OFFICIAL_PROVIDER = "openai-codex";
-const RESPONSES_APIS = ["openai-responses", "openai-codex-responses"];
-const THINKING_SUFFIX = /:(?:inherit|auto|off|minimal|low|medium|high|xhigh|max)$/;
+const BARE_HOST = /^\w+:\/\/[^/]*\/*$/;
 /** Shorter keys are placeholders, and blanking them out would garble a message. */
 const SHORTEST_SECRET = 8;
-
-/** A model in models.yml. The key and the headers are as written there: perhaps a variable's name, or a command. */
-export interface Gateway {
-	provider: string;
-	id: string;
-	baseUrl: string;
-	apiKey: string;
-	headers: Record<string, string>;
-}
-
-/** A provider in models.yml, or one of its models. */
-interface Entry extends Partial<Pick<Gateway, "baseUrl" | "apiKey" | "headers">> {
-	api?: string;
-	models?: (Entry & { id: string })[];
-	modelOverrides?: Record<string, Entry>;
-}
-
-function readProviders(): Record<string, Entry> {
-	const file = ModelRegistry.chatConfig.models.relocate(path.join(getAgentDir(), "models.yml"));
-	if (!file.load()) return {};
-	// OMP's loader judges the file, but in some releases it drops a model's own `apiKey` from what it returns.
-	const written = YAML.parse(fs.readFileSync(file.path(), "utf8").trim()) as { providers?: Record<string, Entry> };
-	return written.providers ?? {};
-}
-
-function gatewaysOf(provider: string, shared: Entry): Gateway[] {
-	if (provider === OFFICIAL_PROVIDER) return [];
-	return (shared.models ?? []).flatMap((model) => {
-		const { api = shared.api ?? "", baseUrl = shared.baseUrl, apiKey = shared.apiKey } = model;
-		if (!RESPONSES_APIS.includes(api) || !baseUrl || !apiKey || typeof apiKey !== "string") return [];
-		const headers = { ...shared.headers, ...model.headers, ...shared.modelOverrides?.[model.id]?.headers };
-		return [{ provider, id: model.id, baseUrl, apiKey, headers }];
-	});
-}
-
-/** Every model in models.yml that could serve a search, in file order. A missing or broken file has none. */
-export function listGateways(): Gateway[] {
-	try {
-		return Object.entries(readProviders()).flatMap(([provider, shared]) => gatewaysOf(provider, shared));
-	} catch {
-		// The file was broken or removed after OMP had loaded it.
-		return [];
-	}
-}
-
-/** The entry that counts in a comma-separated list of models, or "". Old releases hand on a YAML list as an array. */
-export function firstSelector(list: string | undefined): string {
-	const entries = String(list ?? "").split(",");
-	return entries.map((entry) => entry.trim()).find(Boolean) ?? "";
-}
-
-/** The first gateway that `provider/id` or a bare id names: exactly, or else without a thinking suffix. */
-export function matchGateway(gateways: Gateway[], selector: string): Gateway | undefined {
-	const named = (name: string) => gateways.find(({ provider, id }) => name === id || name === `${provider}/${id}`);
-	return named(selector) ?? named(selector.replace(THINKING_SUFFIX, ""));
-}
-
-/** The backend for a search that names no model itself. With none, search goes through the OAuth login. */
-export async function findGateway(): Promise<Gateway | undefined> {
-	try {
-		const gateways = listGateways();
-		if (gateways.length === 0) return undefined;
-		// `init` returns the session's settings, and loads them where `omp q` has not.
-		const wanted =
-			firstSelector($env.PI_CODEX_WEB_SEARCH_MODEL) ||
-			firstSelector((await Settings.init()).getModelRole("default"));
-		return wanted ? matchGateway(gateways, wanted) : gateways[0];
-	} catch (error) {
-		// Old releases ask every provider whether it is available, so a throw here would end all search.
-		logger.warn("Cannot look for a search gateway", { error: String(error) });
-		return undefined;
-	}
-}
-
-export function responsesUrl(baseUrl: string): string {
-	const base = baseUrl.replace(/\/+$/, "");
-	if (base.endsWith("/responses")) return base;
-	return base.endsWith("/v1") ? `${base}/responses` : `${base}/v1/responses`;
-}
 
 /** A gateway with its key and headers resolved. */
 export interface Connection extends Gateway {
@@ -104,15 +19,24 @@ export interface Connection extends Gateway {
 	fetch: (url: string, init: RequestInit) => Promise<Response>;
 }
 
-async function connect(gateway: Gateway, params: SearchParams & { fetch?: Connection["fetch"] }): Promise<Connection> {
-	const apiKey = await ModelRegistry.chatConfig.resolveKey(gateway.apiKey);
-	if (!apiKey) throw new Error(`The apiKey command of "${gateway.provider}" in models.yml gave no key.`);
-	const headers: Record<string, string> = {};
-	for (const [name, written] of Object.entries(gateway.headers)) {
-		const value = await ModelRegistry.chatConfig.resolveHeader(written);
-		if (value) headers[name] = value;
-	}
-	return { ...gateway, apiKey, headers, signal: params.signal, fetch: params.fetch ?? fetch };
+type Address = Pick<Gateway, "api" | "baseUrl">;
+type Found = Omit<SearchResponse, "provider">;
+
+/** Runs OMP's search code, which must make its request with `send`. */
+type OmpSearch = (send: typeof sendSearch) => Promise<Found>;
+
+export function noKey({ provider }: Gateway): Error {
+	return new Error(`The apiKey command of "${provider}" in models.yml gave no key.`);
+}
+
+function chatUrl({ api, baseUrl }: Address): string {
+	const base = baseUrl.replace(/\/+$/, "");
+	if (base.endsWith("/responses")) return base;
+	return api === CODEX_API && !base.endsWith("/codex") ? `${base}/codex/responses` : `${base}/responses`;
+}
+
+export function responsesUrl(gateway: Address): string {
+	return BARE_HOST.test(gateway.baseUrl) ? `${gateway.baseUrl.replace(/\/+$/, "")}/v1/responses` : chatUrl(gateway);
 }
 
 /** Send one JSON request with the gateway's credentials. */
@@ -126,7 +50,7 @@ export function postToGateway(
 	const userAgent = new Headers(init?.headers).get("User-Agent");
 	if (userAgent) headers.set("User-Agent", userAgent);
 	for (const [name, value] of Object.entries(connection.headers)) headers.set(name, value);
-	headers.set("Authorization", `Bearer ${connection.apiKey}`);
+	if (connection.apiKey) headers.set("Authorization", `Bearer ${connection.apiKey}`);
 	return connection.fetch(url, {
 		method: "POST",
 		headers,
@@ -137,71 +61,46 @@ export function postToGateway(
 	});
 }
 
-/** Stands in for `fetch` in OMP's `callCodexSearch`. */
-export type GatewayFetch = (url: string | URL | Request, init?: RequestInit) => Promise<Response>;
+/** Send one request to the gateway's Responses API. */
+export async function postToResponses(connection: Connection, body: object, init?: RequestInit): Promise<Response> {
+	const response = await postToGateway(connection, responsesUrl(connection), body, init);
+	// A bare host may have no /v1, and chat does not add one.
+	const tryAsChat = response.status === 404 && BARE_HOST.test(connection.baseUrl);
+	return tryAsChat ? postToGateway(connection, chatUrl(connection), body, init) : response;
+}
 
-/** OMP's `callCodexSearch`. The options hold what any release asks for; each release reads its own. */
-export type CallCodexSearch = (
-	auth: { accessToken: string; accountId: string },
-	query: string,
-	options: {
-		signal?: AbortSignal;
-		timeoutMs?: number;
-		systemPrompt?: string;
-		modelId: string;
-		model: { modelId: string };
-		transport: { baseUrl: string; url: string; headers: Record<string, string>; customEndpoint: boolean };
-		fetch: GatewayFetch;
-	},
-	fetch: GatewayFetch,
-) => Promise<Omit<SearchResponse, "provider">>;
-
-async function searchResponsesApi(
-	connection: Connection,
-	params: SearchParams & { timeoutMs?: number },
-	call: CallCodexSearch,
-) {
-	const { id, baseUrl } = connection;
-	const url = responsesUrl(baseUrl);
-	let replacedModel: unknown;
-	const send: GatewayFetch = (_url, init) => {
-		const body = JSON.parse(String(init?.body));
-		replacedModel = body.model;
+async function sendSearch(init: RequestInit | undefined, connection: Connection): Promise<Response> {
+	const asked = JSON.parse(String(init?.body));
+	const message = { type: "message", role: "user", content: [{ type: "input_text", text: asked.input }] };
+	const body = {
+		...asked,
+		model: connection.id,
+		// Some gateways take nothing but what chat sends: a list of messages, to be answered in a stream.
+		input: typeof asked.input === "string" ? [message] : asked.input,
+		stream: true,
 		// Left to choose, a gateway's model often answers without searching.
-		return postToGateway(connection, url, { ...body, model: id, tool_choice: { type: "web_search" } }, init);
+		tool_choice: connection.namedToolChoice ? { type: "web_search" } : "required",
 	};
-	const options = {
-		signal: params.signal,
-		timeoutMs: params.timeoutMs,
-		systemPrompt: params.systemPrompt,
-		modelId: id,
-		model: { modelId: id },
-		transport: { baseUrl, url, headers: {}, customEndpoint: true },
-		fetch: send,
-	};
-	const result = await call({ accessToken: "", accountId: "" }, params.query, options, send);
-	// Old releases pick a model themselves, and report that one when the reply names none.
-	return result.model === replacedModel ? { ...result, model: id } : result;
+	const response = await postToResponses(connection, body, init);
+	if (!response.ok) return response;
+	const whole = await readWholeResponse(response);
+	whole.model ||= connection.id;
+	return asked.stream ? toEventStream(whole) : Response.json(whole);
 }
 
 /** What a gateway may quote, longest first: a value as HTTP trims it, or just the key after a scheme like `Bearer`. */
-function secretsOf({ apiKey, headers }: Connection): string[] {
+function secretsOf({ apiKey = "", headers }: Connection): string[] {
 	const values = [apiKey, ...Object.values(headers)].map((value) => String(value).trim());
 	return values.flatMap((value) => [value, value.replace(/^\S+\s+/, "")]).sort((a, b) => b.length - a.length);
 }
 
-/** Search through one gateway. Its failure is the provider's failure. */
-export async function searchGateway(
-	gateway: Gateway,
-	params: SearchParams,
-	call: CallCodexSearch,
-): Promise<SearchResponse> {
-	const connection = await connect(gateway, params);
+/** Every search through a gateway passes here. Its failure is the provider's failure. */
+export async function searchGateway(connection: Connection, params: SearchParams, search: OmpSearch): Promise<Found> {
 	try {
-		const result = await searchResponsesApi(connection, params, call);
+		const result = await search(sendSearch);
 		const limit = params.numSearchResults ?? params.limit;
 		const sources = limit ? result.sources.slice(0, limit) : result.sources;
-		return { ...result, provider: "codex", answer: result.answer || undefined, sources };
+		return { ...result, answer: result.answer || undefined, sources };
 	} catch (error) {
 		// Gateways quote credentials in their errors, and errors are shown to the chat model.
 		for (const secret of secretsOf(connection)) {

@@ -10,7 +10,7 @@ interface Page {
 
 /** An item of the reply's output. `search` lists `sources`; `open_page` and `find_in_page` name one `url`. */
 export interface OutputItem {
-	type: string;
+	type?: unknown;
 	action?: (Page & { sources?: unknown }) | null;
 }
 

@@ -14,6 +14,12 @@ class Outcome(NamedTuple):
     passed: bool
     expected: object
     actual: object
+    # The release is one that the reference does not know, and the mismatch may be the release's own doing.
+    unknown: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return not self.passed and not self.unknown
 
     def differences(self) -> list[str]:
         """Say where the actual differs from the expected, in lines for people."""

@@ -7,9 +7,10 @@ from typing import Any
 from patchkit.omp.wire import Request, Response, event_stream
 from patchkit.oracle.scenario import Search, Setup
 
-# With no key, it is no candidate for a search backend. Its context is never full, so OMP never compacts it.
+# Azure's API is the Responses API by another name, so this is no gateway. Its context is never full, so OMP never
+# compacts it.
 _PROVIDER = {
-    "api": "openai-responses",
+    "api": "azure-openai-responses",
     "baseUrl": "https://chat.example/v1",
     "auth": "none",
     "models": [{"id": "stand-in-chat", "contextWindow": 100_000_000}],

@@ -5,13 +5,12 @@ import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 from urllib.parse import unquote_plus
 
 from patchkit.base.errors import CheckFailed
 from patchkit.omp.install.packages import Install
-from patchkit.omp.sandbox import Confinement, confine
+from patchkit.omp.sandbox import confine
 from patchkit.omp.standin import stand_in
 from patchkit.omp.wire import Request, Response
 from patchkit.oracle import chat
@@ -22,27 +21,9 @@ _CONVERSATION = ["-p", "--mode", "json", "--no-session", "Search."]
 _TIMEOUT = 120
 # `omp q` prints them in spite of NO_COLOR.
 _COLOURS = re.compile(r"\x1b\[[;?0-9]*[a-zA-Z]")
-_processes: "set[subprocess.Popen[Any]]" = set()
 
 
-class _Endable(Confinement):
-    @contextmanager
-    def start(self, args: Sequence[str], **streams: Any) -> Iterator["subprocess.Popen[Any]"]:
-        with super().start(args, **streams) as omp:
-            _processes.add(omp)
-            try:
-                yield omp
-            finally:
-                _processes.remove(omp)
-
-
-def end_runs() -> None:
-    """End each `omp` that a thread is waiting for. Ctrl-C reaches neither those threads nor their processes."""
-    for omp in _processes.copy():
-        omp.kill()
-
-
-class _Switchboard:
+class _Router:
     """Plays the chat model, and hands every other request to the search that it belongs to."""
 
     def __init__(self, turns: Sequence[Sequence[Search]]) -> None:
@@ -73,43 +54,45 @@ class _Switchboard:
         return None
 
 
-def _run(install: Install, setup: Setup, args: Sequence[str], board: _Switchboard) -> subprocess.CompletedProcess[str]:
+def _run(install: Install, setup: Setup, args: Sequence[str], router: _Router) -> subprocess.CompletedProcess[str]:
     with (
-        stand_in(board) as address,
+        stand_in(router) as address,
         confine(install, stand_in=address, variables=setup.env, files=files_of(setup)) as confinement,
     ):
-        return _Endable(*confinement).run(args, _TIMEOUT)
+        return confinement.run(args, _TIMEOUT)
 
 
 def search_by_command(install: Install, setup: Setup, options: Sequence[str], search: Search) -> Seen:
     """Run `omp q`."""
-    board = _Switchboard([[search]])
-    done = _run(install, setup, ["q", *options, search.query], board)
-    [call_id] = board.turns[0]
+    router = _Router([[search]])
+    done = _run(install, setup, ["q", *options, search.query], router)
+    [call_id] = router.turns[0]
     text = _COLOURS.sub("", done.stdout + done.stderr)
-    return Seen(board.requests[call_id], board.traffic, done.returncode != 0, text)
+    return Seen(router.requests[call_id], router.traffic, done.returncode != 0, text)
 
 
 def search_in_conversation(install: Install, setup: Setup, turns: Sequence[Sequence[Search]]) -> list[Seen]:
     """Hold one conversation. The searches of a turn run at once, so their queries must tell them apart."""
     # An ordinary session first. Asking for the tool by name gives, on some releases, another wrapper around it.
     for options in ([], ["--tools", "web_search"]):
-        board = _Switchboard(turns)
-        done = _run(install, chat.with_chat(setup), [*options, *_CONVERSATION], board)
-        if board.tool:
+        router = _Router(turns)
+        done = _run(install, chat.with_chat(setup), [*options, *_CONVERSATION], router)
+        if router.tool:
             break
     # OMP joins the call's id and its item's with a bar.
     ends = {event["toolCallId"].partition("|")[0]: event for event in _tool_ends(done.stdout)}
     seen = []
-    for call_id in (call_id for turn in board.turns for call_id in turn):
+    for call_id in (call_id for turn in router.turns for call_id in turn):
         if call_id not in ends:
             said = (done.stderr.strip() or done.stdout.strip())[-600:]
             raise CheckFailed(f"`omp -p` ended with status {done.returncode} before it had searched: {said}")
         end = ends[call_id]
         details = end["result"].get("details") or {}
         failed = bool(end.get("isError") or details.get("error"))
-        text = board.outputs.get(call_id, "")
-        seen.append(Seen(board.requests[call_id], board.traffic, failed, text, details, board.tool, end["toolCallId"]))
+        text = router.outputs.get(call_id, "")
+        seen.append(
+            Seen(router.requests[call_id], router.traffic, failed, text, details, router.tool, end["toolCallId"])
+        )
     return seen
 
 

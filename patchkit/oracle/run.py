@@ -2,28 +2,25 @@
 
 import importlib
 import json
-import os
 import tempfile
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import chain, islice
 
 from patchkit.base import progress
 from patchkit.base.errors import CheckFailed, PatchkitError
 from patchkit.omp.bun import find_bun
 from patchkit.omp.install.packages import Install
 from patchkit.omp.outcome import BROKE_DOWN, Outcome
-from patchkit.oracle.drive import end_runs, search_by_command, search_in_conversation
+from patchkit.omp.sandbox import side_by_side
+from patchkit.oracle.drive import search_by_command, search_in_conversation
 from patchkit.oracle.scenario import Scenario, Search, Seen
 from patchkit.oracle.suites import SUITES
 
 # OMP prints a whole turn again for each call in it, and sends the whole history again for each turn.
 _CALLS_PER_TURN = 16
 _CALLS_PER_CONVERSATION = 256
-# Each takes a core and some 300 MB.
-_MOST_PROCESSES = 4
+_FEW_PROCESSES = 4
 
 
 def cases_of(suites: Sequence[str], version: str) -> list[tuple[str, Scenario]]:
@@ -48,20 +45,11 @@ def run_scenarios(install: Install, cases: Sequence[tuple[str, Scenario]]) -> li
             f"`patchkit try {install.version}` checks that release in a sandbox.",
         )
     find_bun()  # once, before the threads all ask for it
-    scenarios = [scenario for _, scenario in cases]
-    groups = _share_processes(scenarios)
-    progress.step(f"Checking behaviour: {len(cases)} scenarios in {len(groups)} runs of omp")
-    actual: dict[int, object] = {}
-    with _observing(install, [[scenarios[index] for index in group] for group in groups]) as runs:
-        for count, (group, run) in enumerate(zip(groups, runs, strict=True), 1):
-            actual.update(zip(group, run.result(), strict=True))
-            if count % 10 == 0 and count < len(groups):
-                progress.step(f"{count} of {len(groups)} runs done")
+    progress.step(f"Checking behaviour: {len(cases)} scenarios")
     outcomes = []
-    for index, (suite, scenario) in enumerate(cases):
-        # As JSON, so that a tuple equals a list.
-        expected, got = json.loads(json.dumps([scenario.expected, actual[index]]))
-        outcomes.append(Outcome(suite, scenario.name, expected == got, expected, got))
+    for (suite, scenario), actual in zip(cases, _observe_all(install, [case for _, case in cases]), strict=True):
+        expected = _as_json(scenario.expected)
+        outcomes.append(Outcome(suite, scenario.name, expected == actual, expected, actual))
     return outcomes
 
 
@@ -76,25 +64,20 @@ def _share_processes(scenarios: Sequence[Scenario]) -> list[list[int]]:
     return sorted(cut, key=lambda group: (scenarios[group[0]].cli is not None, -len(group)))
 
 
-@contextmanager
-def _observing(install: Install, groups: Sequence[Sequence[Scenario]]) -> Iterator[list[Future[list[object]]]]:
-    """Run each group in a process, a few at a time. However the block ends, none outlives it."""
-    runs: list[Future[list[object]]] = []
-    with (
-        tempfile.TemporaryDirectory(prefix="patchkit-", ignore_cleanup_errors=True) as transpiled,
-        ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_PROCESSES)) as pool,
-    ):
+def _observe_all(install: Install, scenarios: Sequence[Scenario]) -> list[object]:
+    """Return what `omp` does in each scenario."""
+    groups = _share_processes(scenarios)
+    with tempfile.TemporaryDirectory(prefix="patchkit-", ignore_cleanup_errors=True) as transpiled:
         # Bun keys this cache by content. It takes a third off each later start of a release that runs from source.
-        shared = {"BUN_RUNTIME_TRANSPILER_CACHE_PATH": transpiled} if len(groups) > _MOST_PROCESSES else {}
-        try:
-            runs.extend(pool.submit(_observe, install, group, shared) for group in groups)
-            yield runs
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            # A thread may be just about to start its process.
-            while not all(run.done() for run in runs):
-                end_runs()
-                time.sleep(0.02)
+        shared = {"BUN_RUNTIME_TRANSPILER_CACHE_PATH": transpiled} if len(groups) > _FEW_PROCESSES else {}
+        runs = side_by_side([partial(_observe, install, [scenarios[i] for i in group], shared) for group in groups])
+    actual = dict(zip(chain(*groups), chain(*runs), strict=True))
+    return [_as_json(actual[index]) for index in range(len(scenarios))]
+
+
+def _as_json(value: object) -> object:
+    """So that a tuple equals a list."""
+    return json.loads(json.dumps(value))
 
 
 def _observe(install: Install, group: Sequence[Scenario], variables: Mapping[str, str]) -> list[object]:

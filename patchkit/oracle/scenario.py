@@ -47,6 +47,7 @@ class Scenario(NamedTuple):
     # Scenarios with equal set-ups and one search each share a conversation, unless they ask for their own.
     alone: bool = False
     quick: bool = False  # `apply` runs it
+    published: object = None  # what `observe` returns with no patch applied, if the reference can tell
 
 
 def query_for(name: str) -> str:

@@ -1,7 +1,9 @@
-"""Which backend the `codex` provider uses, and what it sends there."""
+"""Which gateway a search uses, and what it sends there."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from patchkit.oracle.reference.releases import Release
 from patchkit.oracle.reference.values import as_object, as_objects, as_text, as_texts, setting
@@ -22,6 +24,8 @@ class Entry(NamedTuple):
     base_url: str
     api_key: str
     headers: Mapping[str, str]
+    keyless: bool = False  # `auth: none`
+    named_tool_choice: bool = True
 
     @property
     def name(self) -> str:
@@ -36,30 +40,59 @@ class Entry(NamedTuple):
             return f"its api is {self.api or 'not set'}, not {' or '.join(RESPONSES_APIS)}"
         if not self.base_url:
             return "it has no baseUrl"
-        return None if self.api_key else "it has no apiKey"
+        return None if self.api_key or self.keyless else "it has no apiKey, and no `auth: none`"
 
     @property
     def url(self) -> str:
+        return self.urls[0]
+
+    @property
+    def urls(self) -> list[str]:
+        """Where a search goes. Each after the first is tried if the one before answers 404."""
         base = self.base_url.rstrip("/")
         if base.endswith("/responses"):
-            return base
-        return base + ("/responses" if base.endswith("/v1") else "/v1/responses")
+            return [base]
+        codex_style = self.api == "openai-codex-responses" and not base.endswith("/codex")
+        as_chat = base + ("/codex/responses" if codex_style else "/responses")
+        return [as_chat] if urlsplit(base).path else [f"{base}/v1/responses", as_chat]
 
 
-def entries_of(models: object, release: Release) -> list[Entry]:
-    """Return every model of a parsed models.yml, in file order."""
+def entries_of(models: object, release: Release, discovered: Sequence[str] = ()) -> list[Entry]:
+    """Return every model of a parsed models.yml, in file order. A provider with `discovery` also has these ids."""
     entries: list[Entry] = []
     if objection_to(models, release):
         return entries
     for name, content in as_object(setting(models, "providers")).items():
         provider = as_object(content)
-        for model in as_objects(provider.get("models")):
+        found = [{"id": each} for each in discovered if provider.get("discovery")]
+        for model in [*as_objects(provider.get("models")), *found]:
             api, base_url, key = (as_text(model.get(f) or provider.get(f)) for f in ("api", "baseUrl", "apiKey"))
-            override = as_object(provider.get("modelOverrides")).get(model["id"])
-            layers = (as_object(setting(layer, "headers")) for layer in (provider, model, override))
-            headers = {str(header): as_text(value) for layer in layers for header, value in layer.items()}
-            entries.append(Entry(str(name), model["id"], api, base_url, key, headers))
+            layers = (provider, model, as_object(provider.get("modelOverrides")).get(model["id"]))
+            headers, compat = (
+                {str(k): value for layer in layers for k, value in as_object(setting(layer, field)).items()}
+                for field in ("headers", "compat")
+            )
+            entries.append(
+                Entry(
+                    str(name),
+                    model["id"],
+                    api,
+                    base_url,
+                    key if release.patched else as_text(provider.get("apiKey")),
+                    {header: as_text(value) for header, value in headers.items()},
+                    keyless=provider.get("auth") == "none",
+                    named_tool_choice=compat.get("supportsNamedToolChoice") is not False,
+                )
+            )
     return entries
+
+
+def can_search(entry: Entry, release: Release) -> bool:
+    """As published, the gateway path takes only GPT-5 and later."""
+    if release.patched:
+        return not entry.flaw
+    generation = re.match(r"gpt-(\d+)", entry.id)
+    return entry.api == "openai-responses" and bool(entry.api_key and generation and int(generation[1]) >= 5)
 
 
 def objection_to(models: object, release: Release) -> str | None:
@@ -143,7 +176,9 @@ def gateway_headers(
         name.lower(): resolve(value, env, release, run) if release.resolves_commands else value
         for name, value in entry.headers.items()
     }
-    return {**headers, "authorization": f"Bearer {resolve(entry.api_key, env, release, run)}"}
+    if entry.api_key:
+        headers["authorization"] = f"Bearer {resolve(entry.api_key, env, release, run)}"
+    return headers
 
 
 def gateway_body(entry: Entry, query: str) -> dict[str, Any]:
@@ -152,5 +187,5 @@ def gateway_body(entry: Entry, query: str) -> dict[str, Any]:
         "stream": True,
         "input": [{"type": "message", "role": "user", "content": [{"type": "input_text", "text": query}]}],
         "tools": [{"type": "web_search"}],
-        "tool_choice": {"type": "web_search"},
+        "tool_choice": {"type": "web_search"} if entry.named_tool_choice else "required",
     }

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from patchkit.oracle.reference.backend import Entry, choose_gateway, first_of
+from patchkit.oracle.reference.backend import OFFICIAL, Entry, can_search, choose_gateway, first_of
 from patchkit.oracle.reference.releases import Release
 from patchkit.oracle.reference.values import as_texts, setting
 
@@ -13,15 +13,20 @@ _FIRST_ORDER = "tavily perplexity brave jina kimi anthropic gemini codex zai exa
 _MIDDLE = "perplexity gemini anthropic codex xai zai exa tinyfish jina kagi tavily firecrawl brave kimi"
 _SECOND_ORDER = f"{_MIDDLE} parallel synthetic ollama searxng {_ENGINES} public"
 _ROLE_ORDER = f"parallel {_MIDDLE} synthetic ollama searxng {_ENGINES} public"
+_HOSTED = "hosted"  # the chat model
+_GATEWAY_PATH_ORDER = f"parallel {_HOSTED} exa firecrawl searxng {_ENGINES} public"
 # These are tried without a key when the user names them.
 _KEYLESS_IF_NAMED = ("exa", "perplexity", "parallel", "firecrawl", "public")
 # Where search is a role, the providers whose models have another prefix than `web/`.
-_PREFIXES = {"openai-codex": "codex", "google": "gemini", "google-antigravity": "gemini", "xai-oauth": "xai"}
+_PREFIXES = {OFFICIAL: "codex", "google": "gemini", "google-antigravity": "gemini", "xai-oauth": "xai"}
 
 
-class Stop(NamedTuple):
+class ProviderAttempt(NamedTuple):
     provider: str
-    gateway: Entry | None = None  # for `codex`: its backend, if that is not OMP's own
+    gateway: Entry | None = None  # for `codex` and `openai`: the backend, if that is not OMP's own
+
+
+_LOGIN = ProviderAttempt("codex")
 
 
 class Preference(NamedTuple):
@@ -37,9 +42,12 @@ class Situation(NamedTuple):
     entries: list[Entry]
     wanted: str
     credentials: Collection[str]  # the providers that have a key or a login
+    chat_model: str = ""  # in a conversation
 
 
 def default_order(release: Release) -> list[str]:
+    if release.has_gateway_path:
+        return _GATEWAY_PATH_ORDER.split()
     if release.search_is_a_role:
         return _ROLE_ORDER.split()
     return (_SECOND_ORDER if release.has_second_order else _FIRST_ORDER).split()
@@ -50,19 +58,19 @@ def preference_of(config: object, release: Release) -> Preference:
         return Preference("modelRoles.web", [role])
     if release.has_order_setting and (order := as_texts(setting(config, "providers.webSearchOrder"))):
         return Preference("providers.webSearchOrder", order)
-    if (first := setting(config, "providers.webSearch")) in default_order(release):
+    if (first := setting(config, "providers.webSearch")) in [*default_order(release), "codex"]:
         return Preference("providers.webSearch", [first])
     return Preference("", [])
 
 
-def chain(situation: Situation, choice: str | None = None) -> list[Stop]:
-    """Return the stops of a search. `choice` is the value of `--provider`, or of `--model` where search is a role."""
+def chain(situation: Situation, choice: str | None = None) -> list[ProviderAttempt]:
+    """Return a search's attempts. `choice` is the value of `--provider`, or of `--model` where search is a role."""
     release, config = situation.release, situation.config
     order = default_order(release)
     if choice and choice != "auto":
-        stop = stop_for(situation, choice)
-        if _is_available(situation, stop, named=True):
-            return [stop]
+        attempt = attempt_for(situation, choice)
+        if _is_available(situation, attempt, named=True):
+            return [attempt]
         return [] if release.unavailable_choice_fails else _walk(situation, order, named=[])
     preference = preference_of(config, release)
     # OMP migrates an old preference to a full list, and so takes every provider as named.
@@ -76,35 +84,41 @@ def chain(situation: Situation, choice: str | None = None) -> list[Stop]:
     return _walk(situation, names, named=names if migrated else preference.names)
 
 
-def _walk(situation: Situation, names: list[str], named: list[str]) -> list[Stop]:
-    gateway = choose_gateway(situation.entries, situation.wanted)
-    stops: list[Stop] = []
+def _walk(situation: Situation, names: list[str], named: list[str]) -> list[ProviderAttempt]:
+    release, gateway = situation.release, choose_gateway(situation.entries, situation.wanted)
+    attempts: list[ProviderAttempt] = []
     for name in names:
-        stop = stop_for(situation, name)
-        if stop == Stop("codex") and any(earlier.gateway for earlier in stops):
-            continue  # no second try through the login
-        if stop == Stop("codex"):  # Where search is a role, the gateway stands ahead of the official models.
-            stop = Stop("codex", gateway)
-        if stop not in stops and _is_available(situation, stop, name in named):
-            stops.append(stop)
-    return stops
+        attempt = attempt_for(situation, name)
+        if attempt == _LOGIN and release.has_gateway_path:
+            if gateway and release.patched and "codex" not in situation.credentials:
+                attempt = ProviderAttempt("openai", gateway)
+        elif attempt == _LOGIN:
+            if any(earlier.gateway for earlier in attempts):
+                continue  # no second try through the login
+            attempt = ProviderAttempt("codex", gateway)
+        if attempt not in attempts and _is_available(situation, attempt, name in named):
+            attempts.append(attempt)
+    return attempts
 
 
-def stop_for(situation: Situation, name: str) -> Stop:
+def attempt_for(situation: Situation, name: str) -> ProviderAttempt:
     """Return what a provider's id stands for or, where search is a role, a model's name."""
     if not situation.release.search_is_a_role:
-        return Stop(name, choose_gateway(situation.entries, situation.wanted) if name == "codex" else None)
+        return ProviderAttempt(name, choose_gateway(situation.entries, situation.wanted) if name == "codex" else None)
+    if name.removeprefix("web/") == _HOSTED:
+        name = situation.chat_model
     prefix, slash, model = name.partition("/")
-    if slash and (gateway := choose_gateway(situation.entries, name)):
-        return Stop("codex", gateway)
-    return Stop(model if prefix == "web" else _PREFIXES.get(prefix, prefix))
+    if slash and (gateway := choose_gateway(situation.entries, name)) and can_search(gateway, situation.release):
+        return ProviderAttempt("openai" if situation.release.has_gateway_path else "codex", gateway)
+    return ProviderAttempt(model if prefix == "web" else _PREFIXES.get(prefix, prefix))
 
 
-def _is_available(situation: Situation, stop: Stop, named: bool) -> bool:
-    if stop.provider == "exa" and False in (setting(situation.config, f"exa.{s}") for s in ("enabled", "enableSearch")):
+def _is_available(situation: Situation, attempt: ProviderAttempt, named: bool) -> bool:
+    exa_switches = (setting(situation.config, f"exa.{name}") for name in ("enabled", "enableSearch"))
+    if attempt.provider == "exa" and False in exa_switches:
         return False
-    if stop.gateway or stop.provider in situation.credentials or stop.provider in _ENGINES.split():
+    if attempt.gateway or attempt.provider in situation.credentials or attempt.provider in _ENGINES.split():
         return True
     if situation.release.exa_needs_key:
-        return named and stop.provider in _KEYLESS_IF_NAMED
-    return stop.provider == "exa"
+        return named and attempt.provider in _KEYLESS_IF_NAMED
+    return attempt.provider == "exa"

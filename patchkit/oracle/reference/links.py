@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from ada_url import URL, URLSearchParams
+from pywhatwgurl import URL
 
 from patchkit.oracle.reference.releases import Release
 
@@ -41,10 +41,8 @@ def without_tracking(address: str) -> str:
     if not normalise(address):
         return re.sub(r"[?&]utm_source=openai$", "", address)
     url = URL(address)
-    query = URLSearchParams(url.search)
-    if query.has("utm_source") and query.get("utm_source") == "openai":
-        query.delete("utm_source")
-        url.search = str(query)
+    if url.search_params.get("utm_source") == "openai":
+        url.search_params.delete("utm_source")
     return url.href
 
 

@@ -1,7 +1,10 @@
-"""Where published releases differ in what a search does. Past the last row, the newest known behaviour holds."""
+"""Where published releases differ in what a search does."""
 
 import re
 from typing import NamedTuple
+
+# The spans of releases that the reference was held against, both ends included.
+_KNOWN = (((13, 19, 0), (18, 3, 4)), ((19, 9, 1), (19, 9, 4)))
 
 
 class Release(NamedTuple):
@@ -23,10 +26,21 @@ class Release(NamedTuple):
     merges_search_sources: bool  # with the citations; it also normalises them and drops `utm_source=openai`
     search_is_a_role: bool
     exa_is_lite: bool  # `exa.searchMode` asks for Exa's `lite` type by default
+    has_gateway_path: bool  # the `openai` provider; a chain stands as written, and a reply with no source fails
+    patched: bool = True  # False asks what the published release does, which is modelled only with `has_gateway_path`
+
+
+def is_known(version: str) -> bool:
+    return any(first <= _number(version) <= last for first, last in _KNOWN)
+
+
+def _number(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
 def release_of(version: str) -> Release:
-    number = tuple(map(int, re.findall(r"\d+", version)[:3]))
+    """A release that is not known is taken to behave as its neighbour does."""
+    number = _number(version)
     return Release(
         answers_from_deltas=number >= (14, 0, 5),
         forces_search=number >= (14, 3, 0),
@@ -46,4 +60,5 @@ def release_of(version: str) -> Release:
         merges_search_sources=number >= (17, 2, 13),
         search_is_a_role=number >= (18, 2, 7),
         exa_is_lite=number >= (19, 0, 0),
+        has_gateway_path=number >= (19, 0, 0),
     )

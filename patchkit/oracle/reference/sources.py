@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from patchkit.oracle.reference.links import addresses_in, without_tracking
 from patchkit.oracle.reference.releases import Release
-from patchkit.oracle.reference.reply import Item, Reply, text_parts
+from patchkit.oracle.reference.reply import Item, Reply, annotations_of
 from patchkit.oracle.reference.values import as_object, as_objects, as_text
+
+_GATEWAY_PATH_LIMIT = 10
 
 
 class Layers(NamedTuple):
@@ -28,13 +30,20 @@ class Result(NamedTuple):
 
 
 def layers_of(reply: Reply, release: Release) -> Layers:
-    def distinct(addresses: Iterable[str]) -> list[str]:
-        found = filter(None, addresses)
-        return list(dict.fromkeys(map(without_tracking, found) if release.merges_search_sources else found))
-
-    citations = []
+    citations: list[str] = []
+    found = []
+    if _on_gateway_path(reply, release):
+        # It takes addresses as they are written, and puts what a search found after all the citations.
+        release = release._replace(reads_links=False, merges_search_sources=False)
+        found = [address for call in reply.calls for address in _found(call)]
     for item in reply.items:
-        citations += _cited(item) + (_merged(item) if release.merges_search_sources else [])
+        citations += _cited(annotations_of(item)) + (_merged(item) if release.merges_search_sources else [])
+    citations += _cited(reply.citations_apart) + found
+
+    def distinct(addresses: Iterable[str]) -> list[str]:
+        present = filter(None, addresses)
+        return list(dict.fromkeys(map(without_tracking, present) if release.merges_search_sources else present))
+
     actions = [address for call in reply.calls for address in _visited(call)]
     return Layers(distinct(citations), distinct(addresses_in(reply.answer, release)), distinct(actions))
 
@@ -48,14 +57,24 @@ def result_of(reply: Reply, release: Release, limit: int | None = None) -> Resul
     # Layer 3 does not rescue such a reply, since no patch changes when the chain goes on.
     if release.rejects_empty_reply and not reply.answer and not layers.citations:
         return Result("", [], "it holds no answer")
-    sources: list[str] = next(filter(None, layers), [])
-    return Result(reply.answer, sources[: limit or None])
+    on_gateway_path = _on_gateway_path(reply, release)
+    read = layers if release.patched else layers[: 1 if on_gateway_path else 2]
+    sources: list[str] = next(filter(None, read), [])
+    if release.has_gateway_path and not sources:
+        return Result("", [], "it holds no source")
+    return Result(reply.answer, sources[: limit or (_GATEWAY_PATH_LIMIT if on_gateway_path else None)])
 
 
-def _cited(item: Item) -> list[str]:
-    parts = text_parts(item) if item.get("type") == "message" else []
-    notes = [note for part in parts for note in as_objects(part.get("annotations"))]
-    return [as_text(note.get("url")) for note in notes if note.get("type") == "url_citation"]
+def _on_gateway_path(reply: Reply, release: Release) -> bool:
+    return reply.from_gateway and release.has_gateway_path
+
+
+def _cited(annotations: Iterable[Item]) -> list[str]:
+    return [as_text(note.get("url")) for note in annotations if note.get("type") == "url_citation"]
+
+
+def _found(call: Item) -> list[str]:
+    return [as_text(source.get("url")) for source in as_objects(as_object(call.get("action")).get("sources"))]
 
 
 def _merged(item: Item) -> list[str]:
@@ -68,6 +87,4 @@ def _merged(item: Item) -> list[str]:
 
 def _visited(call: Item) -> list[str]:
     action = as_object(call.get("action"))
-    if action.get("type") in ("open_page", "find_in_page"):
-        return [as_text(action.get("url"))]
-    return [as_text(source.get("url")) for source in as_objects(action.get("sources"))]
+    return [as_text(action.get("url"))] if action.get("type") in ("open_page", "find_in_page") else _found(call)

@@ -11,9 +11,10 @@ from patchkit.oracle.reference.releases import Release, release_of
 from patchkit.oracle.scenario import Scenario
 from patchkit.oracle.scenarios import replies
 from patchkit.oracle.scenarios.expect import reading, routing
-from patchkit.oracle.scenarios.services import WITH_GATEWAY, Services, gateway, home
+from patchkit.oracle.scenarios.services import Services, gateway, gateway_user, home, login_user
 
 # A config costs a process, where a reply costs a few milliseconds.
+_REPLIES_PER_FORM = 4
 _REPLIES_PER_CONFIG = 50
 _REPLIES_PER_PREFERENCE = 200
 
@@ -35,7 +36,18 @@ _PROSE = [
 ]
 _AROUND = ["{}", "{}.", "{},", "({})", "({}).", '"{}"', "<{}>", "（{}）", "见{}。", "{}，另外", "“{}”", "{}?!"]
 _IDS = ["gpt-5.5", "gpt-5.5:high", "gpt-5.4(xhigh)", "vendor/big", "vendor/big:free", "one"]
-_ENDINGS = ["", "/", "/v1", "/v1/", "/v1/responses", "/responses//", "/openai", "/v1beta", ":8443/api/v1"]
+_ENDINGS = [
+    "",
+    "/",
+    "/v1",
+    "/v1/",
+    "/v1/responses",
+    "/responses//",
+    "/openai",
+    "/api/v3",
+    "/backend-api/codex",
+    ":8443/api/v1",
+]
 
 
 def generate(suites: Collection[str], version: str, count: int, seed: int) -> Iterator[tuple[str, Scenario]]:
@@ -43,6 +55,7 @@ def generate(suites: Collection[str], version: str, count: int, seed: int) -> It
     release = release_of(version)
     makers: list[tuple[str, str, int, Callable[[str, Release, Random], Scenario]]] = [
         ("codex-layered-sources", "reply", count, _reply),
+        ("codex-byok", "form", ceil(count / _REPLIES_PER_FORM), _form),
         ("codex-byok", "config", ceil(count / _REPLIES_PER_CONFIG), _config),
         ("cli-search-preference", "preference", ceil(count / _REPLIES_PER_PREFERENCE), _preference),
     ]
@@ -70,9 +83,26 @@ def _reply(name: str, release: Release, random: Random) -> Scenario:
     rare = [replies.reasoning(text()), replies.delta(text()), replies.ERROR_EVENT, replies.FAILED_EVENT]
     items += [item for item in rare if random.random() < 0.04]
     random.shuffle(items)
-    response = _framed(replies.stream(*items), random)
-    setup = random.choice([WITH_GATEWAY, home()])
-    return reading(name, release, setup, Services(response, response), limit=random.choice([None, None, 1, 2, 3]))
+    response, limit = _framed(replies.stream(*items), random), random.choice([None, None, 1, 2, 3])
+    # What a gateway's events come to is for `codex-byok` to say.
+    if random.random() < 0.5 or any(map(replies.is_event, items)):
+        return reading(name, release, login_user(release), Services(None, response), limit=limit)
+    from_gateway = replies.one_body(*items) if release.has_gateway_path else response
+    return reading(name, release, gateway_user(release), Services(from_gateway, response), limit=limit)
+
+
+def _form(name: str, release: Release, random: Random) -> Scenario:
+    """One answer with citations, in a form that some gateway sends, and perhaps cut short."""
+    addresses = [f"https://{host}.example/" for host in random.sample("abcde", random.randint(1, 3))]
+    call, cited, uncited = replies.searched(), replies.message("Said.", *addresses), replies.message("Said.")
+    in_events = [*map(replies.annotation, addresses), random.choice([uncited, cited, replies.delta("Said.")])]
+    streamed = random.choice([[], [call], [call, cited], [call, uncited], [call, *in_events]])
+    listed = random.choice([[], [cited], [call, cited]])
+    [data] = random.choice([replies.one_body(call, cited), *[replies.ending_with(listed, *streamed)] * 4]).chunks
+    if random.random() < 0.2:
+        data = data[: random.randrange(1, len(data))]
+    response = Response([data]) if data.startswith(b"{") else _framed(data, random)
+    return reading(name, release, gateway_user(release), Services(response))
 
 
 def _framed(stream: bytes, random: Random) -> Response:
@@ -103,7 +133,10 @@ def _config(name: str, release: Release, random: Random) -> Scenario:
         endings = ["", "", ":high", ":low", ":fast", f", {random.choice(names)}"]
         return random.choice(names) + random.choice(endings) if random.random() < chance else ""
 
-    setup = home(*providers, default=wanted(0.7), logged_in=random.random() < 0.7, env={MODEL_VARIABLE: wanted(0.3)})
+    # With a gateway path, the wanted model serves only in the place of a missing login.
+    prefer, logged_in = ("codex", 0.2) if release.has_gateway_path else (None, 0.7)
+    env = {MODEL_VARIABLE: wanted(0.3)}
+    setup = home(*providers, default=wanted(0.7), prefer=prefer, logged_in=random.random() < logged_in, env=env)
     return routing(name, release, setup, _sometimes_failing(random, "gateway"))
 
 
@@ -113,4 +146,5 @@ def _preference(name: str, release: Release, random: Random) -> Scenario:
 
 
 def _sometimes_failing(random: Random, service: str) -> Services:
-    return Services(**{service: replies.refusal(random.choice([401, 429, 500]))} if random.random() < 0.3 else {})
+    failing: dict[str, Any] = {service: replies.refusal(random.choice([401, 429, 500]))}
+    return Services(**failing) if random.random() < 0.3 else Services()

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from patchkit.omp.wire import Response, event_stream, json_response
+from patchkit.oracle.reference.releases import Release
 
 Item = dict[str, Any]
 
@@ -38,12 +39,13 @@ def _call(**action: object) -> Item:
     return {"type": "web_search_call", "status": "completed", "action": action}
 
 
+def is_event(item: Item) -> bool:
+    return "." in item["type"] or item["type"] == "error"
+
+
 def events(*items: Item) -> list[Mapping[str, Any]]:
-    """Return the events of a whole response. An item with a dot in its type is an event already."""
-    middle = [
-        i if "." in i["type"] or i["type"] == "error" else {"type": "response.output_item.done", "item": i}
-        for i in items
-    ]
+    """Return the events of a whole response. Some of the items may be events already."""
+    middle = [item if is_event(item) else {"type": "response.output_item.done", "item": item} for item in items]
     return [
         {"type": "response.created", "response": {"id": "resp_1"}},
         *middle,
@@ -57,6 +59,30 @@ def stream(*items: Item) -> bytes:
 
 def reply(*items: Item) -> Response:
     return Response([stream(*items)])
+
+
+def response_of(*items: Item) -> Item:
+    return {"id": "resp_1", "object": "response", "status": "completed", "output": list(items)}
+
+
+def one_body(*items: Item) -> Response:
+    return json_response(response_of(*items))
+
+
+def as_published(release: Release, *items: Item) -> Response:
+    """A gateway's reply, in a form that this release reads with or without `codex-byok`."""
+    return one_body(*items) if release.has_gateway_path else reply(*items)
+
+
+def ending_with(listed: Iterable[Item], *streamed: Item) -> Response:
+    """A stream whose last event lists items."""
+    last = {"type": "response.completed", "response": response_of(*listed)}
+    return Response([event_stream([*events(*streamed)[:-1], last])])
+
+
+def annotation(url: str) -> Item:
+    [note] = message("", url)["content"][0]["annotations"]
+    return {"type": "response.output_text.annotation.added", "annotation": note}
 
 
 def cut(data: bytes, places: Iterable[int]) -> Response:

@@ -1,13 +1,14 @@
-"""`codex-layered-sources`. Both backends send the same reply, so it is all one whether `codex-byok` is applied."""
+"""`codex-layered-sources`. Every backend sends the same items, so it is all one whether `codex-byok` is applied."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from patchkit.oracle.reference.releases import release_of
 from patchkit.oracle.scenario import Scenario
 from patchkit.oracle.scenarios import replies
 from patchkit.oracle.scenarios.expect import counting, reading
 from patchkit.oracle.scenarios.replies import looked_in, message, opened, reply, searched
-from patchkit.oracle.scenarios.services import WITH_GATEWAY, Services, home
+from patchkit.oracle.scenarios.services import Services, gateway_user, login_user
 
 A, B, C, D = (f"https://{name}.example/page" for name in "abcd")
 _WIKI = "https://wiki.example/Mercury_(planet)"
@@ -32,7 +33,6 @@ _REPLIES: dict[str, list[replies.Item]] = {
     "repeated-citations": [searched(), message("One.", B, A, B), message("Two.", A, C)],
     "repeated-links": [searched(), message(f"[x]({B}) {A} [y]({B}) {B} {A}")],
     "links-in-reasoning": [replies.reasoning(f"Reading {B} now."), searched(), message(f"See {A}")],
-    "links-in-deltas": [opened(C), replies.delta(f"See [one]({A[:12]}"), replies.delta(f"{A[12:]}).")],
     "search-sources": [searched(B, A), _PLAIN],
     "open-page": [opened(A), _PLAIN],
     "find-in-page": [looked_in(A), _PLAIN],
@@ -54,14 +54,20 @@ _LIMITED = {
     "limit-on-links": [searched(), message(f"[1]({A}) [2]({A}) [3]({B}) {C}")],
     "limit-on-actions": [opened(A), looked_in(A), opened(B), opened(C), _PLAIN],
 }
+_DELTAS = [opened(C), replies.delta(f"See [one]({A[:12]}"), replies.delta(f"{A[12:]}).")]
 _QUICK = ("citations-beat-links", "links-beat-actions", "open-page")
 
 
 def scenarios(version: str) -> Iterator[Scenario]:
     release = release_of(version)
+    by_login = partial(reading, release=release, setup=login_user(release))
     for name, items in (_REPLIES | _LIMITED).items():
-        services = Services(reply(*items), reply(*items))
-        limit = 2 if name in _LIMITED else None
-        yield reading(name, release, WITH_GATEWAY, services, limit=limit, quick=name in _QUICK)
-        yield reading(f"{name}-by-login", release, home(), services, limit=limit)
-    yield counting("shown-by-omp-q", release, home(), Services(official=reply(*_LIMITED["limit-on-actions"])), limit=2)
+        limit, quick = 2 if name in _LIMITED else None, name in _QUICK
+        services = Services(replies.as_published(release, *items), reply(*items))
+        yield reading(name, release, gateway_user(release), services, limit=limit, quick=quick)
+        # Where the two have a path each, they also share a conversation.
+        quick &= release.has_gateway_path
+        yield by_login(f"{name}-by-login", services=Services(None, reply(*items)), limit=limit, quick=quick)
+    yield by_login("links-in-deltas-by-login", services=Services(None, reply(*_DELTAS)))
+    services = Services(None, reply(*_LIMITED["limit-on-actions"]))
+    yield counting("shown-by-omp-q", release, login_user(release), services, limit=2)
