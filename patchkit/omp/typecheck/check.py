@@ -30,7 +30,7 @@ def new_type_errors(install: Install | None, published: Published, changes: Chan
         return _new_errors(install, published, changes)
     except Unavailable:
         raise
-    except PatchkitError as error:  # No Bun, or one that hangs: no fault of the changes.
+    except PatchkitError as error:  # No Bun, or a full disk: no fault of the changes.
         raise Unavailable(error.message, error.hint) from None
     except OSError as error:
         raise Unavailable(f"The type check cannot use its files: {error}.") from None

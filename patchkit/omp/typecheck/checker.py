@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
-from patchkit.base.errors import Unavailable
+from patchkit.base.errors import CheckFailed, Unavailable
 from patchkit.omp.bun import empty_environment, fetch_bun, fetch_tool, find_bun
 from patchkit.omp.sandbox import Confinement
 from patchkit.omp.typecheck.problems import TypeProblem, means_crash
@@ -113,4 +113,7 @@ def _version_of(bun: Path) -> Version | None:
 def _run(bun: Path, arguments: list[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory(prefix="patchkit-") as scratch:
         home = Path(scratch)
-        return Confinement([str(bun)], empty_environment(home), home, folder or home).run(arguments, _TIMEOUT)
+        try:
+            return Confinement([str(bun)], empty_environment(home), home, folder or home).run(arguments, _TIMEOUT)
+        except CheckFailed:
+            raise Unavailable(f"Bun's type checker did not finish within {_TIMEOUT} s.") from None
