@@ -142,14 +142,14 @@ class _Watch:
 
     def look(self) -> None:
         """Raise if the command can wait no longer."""
-        if time.monotonic() > self._limits.deadline:
+        if self._limits.out_of_time:
             raise Unavailable(
                 f"Cannot {self._purpose}. The registry is too slow to wait for now.", limits.CHECK_SETTINGS
             )
         # The folders are large, so they are walked only when the time would otherwise be up.
         if self._allowed <= 0 or (time.time() - self._last_write >= self._allowed and self._silence() >= self._allowed):
             self._limits.silence_left = 0
-            reason = f"The registry gave no answer in {limits.SILENCE_SECONDS} s."
+            reason = f"The registry gave no answer in {self._limits.silence:g} s."
             limits.remember_failure(_WHOLE_REGISTRY, limits.Failure(reason))
             raise Unavailable(f"Cannot {self._purpose}. {reason}", limits.CHECK_SETTINGS)
 

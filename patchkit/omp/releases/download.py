@@ -37,8 +37,7 @@ def _download(package: str, version: str, path: Path) -> None:
             with writing_in(path.parent.parent):
                 write_pack(path, tarball_files(tarball))
     except Unavailable as error:
-        if not limits.current.deadline:  # Interrupted, which is not the registry's doing.
-            return
         # A mirror may have today's release in a minute. Upstream publishes the siblings first, so those stay missing.
         final = isinstance(error, NotPublished) and package != MAIN
+        limits.current.had_trouble |= not isinstance(error, NotPublished)
         limits.remember_failure(f"{package}@{version}", limits.Failure(error.message, final))

@@ -9,31 +9,38 @@ from patchkit.base import memo
 SILENCE_SECONDS = 10
 REMEMBERED_SECONDS = 3600
 CHECK_SETTINGS = "Check the version, your connection and your registry settings."
+_NO_LIMIT = float("inf")
 _KIND = "registry-failures"
 
 
 class Limits:
     """One command's. Its threads share them."""
 
-    def __init__(self, ask_again: bool = True, seconds: float = float("inf")) -> None:
+    def __init__(self, ask_again: bool, silence: float, seconds: float) -> None:
         # Whether to make a request that has failed lately. Commands that mend things do; those that look do not.
         self.ask_again = ask_again
-        # How much longer requests may go unanswered.
-        self.silence_left: float = SILENCE_SECONDS
+        # How long requests may go unanswered, and how much of that is left.
+        self.silence = self.silence_left = silence
         # When even a download that is moving is stopped.
         self.deadline = time.monotonic() + seconds
         # Why requests of this very command have failed, by subject. It makes none twice.
         self.failures: dict[str, str] = {}
+        # Whether a request has failed for a reason that may pass.
+        self.had_trouble = False
         # npm is asked for it once, and only if a request is slow or fails.
         self.npm_cache: str | None = None
 
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self.deadline
 
-current = Limits()
+
+current = Limits(True, SILENCE_SECONDS, _NO_LIMIT)
 
 
-def start_command(ask_again: bool = True, seconds: float = float("inf")) -> None:
+def start_command(ask_again: bool = True, silence: float = SILENCE_SECONDS, seconds: float = _NO_LIMIT) -> None:
     global current
-    current = Limits(ask_again, seconds)
+    current = Limits(ask_again, silence, seconds)
 
 
 class Failure(NamedTuple):
@@ -48,7 +55,8 @@ def _key(subject: str) -> list[str | None]:
 
 def remember_failure(subject: str, failure: Failure) -> None:
     current.failures[subject] = failure.message
-    memo.remember(_KIND, _key(subject), [time.time(), *failure])
+    if not current.out_of_time:  # That says nothing about the registry.
+        memo.remember(_KIND, _key(subject), [time.time(), *failure])
 
 
 def forget_failure(subject: str) -> None:

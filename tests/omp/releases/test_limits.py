@@ -11,6 +11,7 @@ from patchkit.base.errors import Unavailable
 from patchkit.base.tree import MAIN, join_path
 from patchkit.omp.releases import limits
 from patchkit.omp.releases.published import registry_pack, release_tree
+from patchkit.omp.releases.registry import latest_version
 
 pytestmark = pytest.mark.slow
 
@@ -19,9 +20,8 @@ SILENCE = 4
 
 
 @pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr(limits, "SILENCE_SECONDS", SILENCE)
-    limits.start_command()
+def impatient():
+    limits.start_command(silence=SILENCE)
 
 
 @pytest.fixture
@@ -41,11 +41,11 @@ def test_one_silence_is_all_that_a_command_waits_for(mirror, one_client, impatie
     with pytest.raises(Unavailable, match=f"no answer in {SILENCE} s"):
         registry_pack(MAIN, "1.0.0")
     mirror.requests.clear()
-    for ask_again in (None, False):
-        if ask_again is not None:
-            limits.start_command(ask_again)
-        with pytest.raises(Unavailable, match="no answer"):
-            registry_pack(MAIN, "1.1.0")
+    with pytest.raises(Unavailable, match="no answer"):
+        registry_pack(MAIN, "1.1.0")
+    limits.start_command(ask_again=False)
+    with pytest.raises(Unavailable, match="no answer"):
+        latest_version()
     assert not mirror.requests
 
     mirror.trouble = ""
