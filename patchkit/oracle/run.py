@@ -2,8 +2,7 @@
 
 import importlib
 import json
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import chain, islice
 
@@ -20,7 +19,6 @@ from patchkit.oracle.suites import SUITES
 # OMP prints a whole turn again for each call in it, and sends the whole history again for each turn.
 _CALLS_PER_TURN = 16
 _CALLS_PER_CONVERSATION = 256
-_FEW_PROCESSES = 4
 
 
 def cases_of(suites: Sequence[str], version: str) -> list[tuple[str, Scenario]]:
@@ -67,10 +65,7 @@ def _share_processes(scenarios: Sequence[Scenario]) -> list[list[int]]:
 def _observe_all(install: Install, scenarios: Sequence[Scenario]) -> list[object]:
     """Return what `omp` does in each scenario."""
     groups = _share_processes(scenarios)
-    with tempfile.TemporaryDirectory(prefix="patchkit-", ignore_cleanup_errors=True) as transpiled:
-        # Bun keys this cache by content. It takes a third off each later start of a release that runs from source.
-        shared = {"BUN_RUNTIME_TRANSPILER_CACHE_PATH": transpiled} if len(groups) > _FEW_PROCESSES else {}
-        runs = side_by_side([partial(_observe, install, [scenarios[i] for i in group], shared) for group in groups])
+    runs = side_by_side([partial(_observe, install, [scenarios[index] for index in group]) for group in groups])
     actual = dict(zip(chain(*groups), chain(*runs), strict=True))
     return [_as_json(actual[index]) for index in range(len(scenarios))]
 
@@ -80,9 +75,9 @@ def _as_json(value: object) -> object:
     return json.loads(json.dumps(value))
 
 
-def _observe(install: Install, group: Sequence[Scenario], variables: Mapping[str, str]) -> list[object]:
+def _observe(install: Install, group: Sequence[Scenario]) -> list[object]:
     try:
-        seen = iter(_drive(install, group, variables))
+        seen = iter(_drive(install, group))
         return [scenario.observe(list(islice(seen, len(scenario.searches)))) for scenario in group]
     except CheckFailed as error:
         reason = error.message
@@ -92,12 +87,11 @@ def _observe(install: Install, group: Sequence[Scenario], variables: Mapping[str
     return [{BROKE_DOWN: reason}] * len(group)
 
 
-def _drive(install: Install, group: Sequence[Scenario], variables: Mapping[str, str]) -> list[Seen]:
+def _drive(install: Install, group: Sequence[Scenario]) -> list[Seen]:
     first = group[0]
-    setup = first.setup._replace(env={**variables, **first.setup.env})
     if first.cli is not None:
         [search] = first.searches
-        return [search_by_command(install, setup, first.cli, search)]
+        return [search_by_command(install, first.setup, first.cli, search)]
     # One scenario's searches follow one another; those of different scenarios need not.
     width = _CALLS_PER_TURN if len(group) > 1 else 1
     turns: list[list[Search]] = []
@@ -106,7 +100,7 @@ def _drive(install: Install, group: Sequence[Scenario], variables: Mapping[str, 
             turns[-1].append(search)
         else:
             turns.append([search])
-    return search_in_conversation(install, setup, turns)
+    return search_in_conversation(install, first.setup, turns)
 
 
 def _alike(one: Search, other: Search) -> bool:

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 from patchkit.omp.wire import Request, Service
 
+# The key under which an observation lists the secrets that went astray.
+LEAKS = "leaks"
+
 
 class Setup(NamedTuple):
     """One user's home and environment."""

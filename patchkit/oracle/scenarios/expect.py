@@ -16,7 +16,7 @@ from patchkit.oracle.reference.releases import Release
 from patchkit.oracle.reference.reply import read_gateway_reply, read_reply
 from patchkit.oracle.reference.sources import Result, result_of
 from patchkit.oracle.reference.values import as_objects, setting
-from patchkit.oracle.scenario import Scenario, Search, Seen, Setup, query_for
+from patchkit.oracle.scenario import LEAKS, Scenario, Search, Seen, Setup, query_for
 from patchkit.oracle.scenarios.services import DISCOVERED, EXA_URL, Services
 
 _ALL_WELL = Services()
@@ -47,7 +47,7 @@ def routing(
         return {
             "route": [hop.url for hop in route],
             "requests": [_request(hop.attempt, setup, release, query) for hop in route if hop.url != EXA_URL],
-            "leaks": [],
+            LEAKS: [],
             "result": _shown(result, _provider(route)) if in_conversation else {"failed": bool(result.error)},
         }
 
@@ -62,7 +62,7 @@ def routing(
         return {
             "route": [request.url for request in sent],
             "requests": [_sent(request, header_names, setup, release) for request in sent if request.url != EXA_URL],
-            "leaks": _leaks(setup, release, search),
+            LEAKS: _leaks(setup, release, search),
             "result": _returned(search) if in_conversation else {"failed": search.failed},
         }
 
