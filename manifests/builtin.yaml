@@ -306,7 +306,7 @@ patches:
           src/config/settings-schema.ts:
             after: ["dashscope/settings", "...DASHSCOPE_SETTINGS,"]
           src/web/search/index.ts: &dashscope-checked
-            after: ['from "./dashscope/options"', "await refuseBadDashScopeSettings()"]
+            after: ['from "./dashscope/options"', "await refuseBadDashScopeSettings("]
           src/web/search/providers/codex-gateway.ts: &dashscope-asked
             after: ['from "../dashscope"', "await searchDashScope(connection, params)"]
       - omp: ">=17.2.5,<18.3.1"
@@ -314,13 +314,18 @@ patches:
         diff: ../patches/dashscope-search/17.3.5.diff
         anchors: *dashscope-hooked
       # Settings are declared in a registry.
-      - omp: ">=18.3.1"
+      - omp: ">=18.3.1,<19"
         base: "18.3.4"
         diff: ../patches/dashscope-search/18.3.4.diff
-        files:
+        files: &dashscope-registry
           src/web/search/dashscope/stored-settings.ts: ../patches/shared/stored-settings.registry.ts
-        anchors:
+        anchors: &dashscope-registered
           src/web/settings.ts:
             after: ["dashscope/settings", "Object.entries(DASHSCOPE_SETTINGS)"]
           src/web/search/index.ts: *dashscope-checked
           src/web/search/providers/codex-gateway.ts: *dashscope-asked
+      - omp: ">=19"
+        base: "19.9.4"
+        diff: ../patches/dashscope-search/19.9.4.diff
+        files: *dashscope-registry
+        anchors: *dashscope-registered

@@ -1,5 +1,6 @@
 /** The settings, checked against each other. DashScope ignores an option that does not apply, so we refuse it. */
-import { listGateways } from "../providers/codex-gateway";
+import type { Settings } from "../../../config/settings";
+import type { Providers } from "../providers/codex-gateway-models";
 import { Refusal, readSettings, type SearchResult, type Values } from "./checked-settings";
 import { DASHSCOPE_SETTINGS } from "./settings";
 
@@ -19,8 +20,8 @@ const NEEDS: Partial<Record<keyof Options, Needs>> = {
 	"dashscope.sites": { protocol: ["native", "chat"], searchStrategy: ["turbo"] },
 };
 
-export async function readOptions(): Promise<Options> {
-	const options = await readSettings(DASHSCOPE_SETTINGS);
+export async function readOptions(scope?: Settings): Promise<Options> {
+	const options = await readSettings(DASHSCOPE_SETTINGS, scope);
 	for (const [id, needs] of Object.entries(NEEDS) as [keyof Options, Needs][]) {
 		if (Bun.deepEquals(options[id], DASHSCOPE_SETTINGS[id].default)) continue;
 		for (const [name, values] of Object.entries(needs) as [keyof Needs, string[]][]) {
@@ -31,18 +32,25 @@ export async function readOptions(): Promise<Options> {
 			);
 		}
 	}
-	checkGateways(options["dashscope.gateways"]);
 	return options;
 }
 
-function checkGateways(names: string[]): void {
+function checkGateways(names: string[], providers: () => Providers): void {
 	// With a broken models.yml there is nothing to compare with, and search must go on without it.
-	const known = names.length > 0 ? [...new Set(listGateways().map(gateway => gateway.provider))] : [];
+	const known = names.length > 0 ? Object.keys(providers()) : [];
 	const unknown = known.length > 0 && names.find(name => !known.includes(name));
 	if (unknown) throw Refusal.invalid("setting dashscope.gateways", unknown, `one of ${known.join(", ")}`);
 }
 
 /** Asked before the provider chain starts. Inside it, the fallback to the next provider would hide a bad setting. */
-export function refuseBadDashScopeSettings(): Promise<SearchResult | undefined> {
-	return readOptions().then(() => undefined, Refusal.toResult);
+export async function refuseBadDashScopeSettings(
+	providers: () => Providers,
+	scope?: Settings,
+): Promise<SearchResult | undefined> {
+	try {
+		checkGateways((await readOptions(scope))["dashscope.gateways"], providers);
+		return undefined;
+	} catch (error) {
+		return Refusal.toResult(error);
+	}
 }

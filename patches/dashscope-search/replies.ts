@@ -1,5 +1,6 @@
 /** Reads the replies of DashScope's three APIs. */
 import { readSseJson } from "@oh-my-pi/pi-utils";
+import { readWholeResponse } from "../providers/codex-gateway-reply";
 import { SearchProviderError, type SearchSource } from "../types";
 
 export interface Reply {
@@ -26,14 +27,14 @@ interface Completion extends HasSearchInfo {
 	choices?: { message?: Message; delta?: Message; finish_reason?: string | null }[];
 }
 
-interface Item {
-	type?: string;
-	content?: { text?: string; annotations?: Page[] }[];
+interface ToolCall {
 	action?: { sources?: Page[] };
 	urls?: string[];
 }
 
-interface Frame {
+interface Frame extends Completion {
+	/** The native API wraps in `output` what Chat Completions has at the top level. */
+	output?: Completion;
 	/** The native API's way to report an error. */
 	code?: string;
 	message?: string;
@@ -44,18 +45,22 @@ export function failure(message: string, status?: number): SearchProviderError {
 	return new SearchProviderError("codex", `DashScope ${message}`, status);
 }
 
-/** A stream's events, or the whole body from a gateway that does not stream. */
-async function* frames<Fields>(response: Response): AsyncGenerator<Frame & Fields> {
-	const whole = response.headers.get("content-type")?.includes("json") || !response.body;
-	const all = whole ? [(await response.json()) as Frame & Fields] : readSseJson<Frame & Fields>(response.body!);
-	for await (const frame of all) {
-		if (frame.error || frame.code) throw failure(`error: ${frame.error?.message ?? frame.message}`);
-		yield frame;
+/** A stream's events, or the whole body. Its content decides which, since gateways mislabel it. */
+async function* frames(response: Response): AsyncGenerator<Frame> {
+	const copy = response.clone();
+	let streamed = false;
+	for await (const frame of response.body ? readSseJson<Frame | null>(response.body) : []) {
+		streamed = true;
+		if (frame) yield frame;
 	}
+	if (streamed) return copy.body?.cancel();
+	const whole = (await copy.json().catch(() => null)) as Frame | null;
+	if (!whole) throw failure("answered with something that is not a reply.");
+	yield whole;
 }
 
 function isWebPage(page: Page): page is Page & { url: string } {
-	return /^https?:\/\//i.test(page.url ?? "");
+	return /^https?:\/\//i.test(page?.url ?? "");
 }
 
 function toSources(pages: Page[]): SearchSource[] {
@@ -66,12 +71,12 @@ function toSources(pages: Page[]): SearchSource[] {
 	return [...sources.values()];
 }
 
-/** The native API wraps in `output` what Chat Completions has at the top level. */
 export async function readCompletion(response: Response): Promise<Reply> {
 	let answer = "";
 	let finished = false;
 	const pages: Page[] = [];
-	for await (const frame of frames<Completion & { output?: Completion }>(response)) {
+	for await (const frame of frames(response)) {
+		if (frame.error || frame.code) throw failure(`error: ${frame.error?.message ?? frame.message}`);
 		const completion = frame.output ?? frame;
 		const choice = completion.choices?.[0];
 		const message = choice?.delta ?? choice?.message;
@@ -91,25 +96,15 @@ export async function readCompletion(response: Response): Promise<Reply> {
 }
 
 export async function readResponses(response: Response): Promise<Reply> {
-	type Whole = Frame & { status?: string; output?: Item[] };
-	const streamed: Item[] = [];
-	let last: Whole | undefined;
-	for await (const frame of frames<Whole & { type?: string; item?: Item; response?: Whole }>(response)) {
-		if (frame.type === "response.output_item.done" && frame.item) streamed.push(frame.item);
-		last = frame.response ?? (frame.output ? frame : last);
-	}
-	if (last?.error) throw failure(`error: ${last.error.message}`);
-	if (last?.status !== "completed" && last?.status !== "incomplete") throw failure("broke off its reply.");
-
-	const items = last.output?.length ? last.output : streamed;
-	const parts = items.flatMap(item => (item.type === "message" && item.content) || []);
+	const { output } = await readWholeResponse(response);
+	const parts = output.flatMap(item => (item.type === "message" && item.content) || []);
 	const pages = [
 		...parts.flatMap(part => part.annotations ?? []),
-		...items.flatMap(item => item.action?.sources ?? item.urls?.map(url => ({ url })) ?? []),
+		...(output as ToolCall[]).flatMap(call => call.action?.sources ?? call.urls?.map(url => ({ url })) ?? []),
 	];
 	return {
 		answer: parts.map(part => part.text ?? "").join("\n\n"),
 		sources: toSources(pages),
-		searched: items.some(item => item.type === "web_search_call" || item.type === "web_extractor_call"),
+		searched: output.some(item => item.type === "web_search_call" || item.type === "web_extractor_call"),
 	};
 }

@@ -1,5 +1,6 @@
 /** Requests to DashScope's three APIs. All stream: thinking and multimodal models search in no other way. */
 import type { SearchParams } from "../providers/base";
+import type { Connection } from "../providers/codex-gateway";
 import type { Options } from "./options";
 
 export interface DashScopeRequest {
@@ -42,12 +43,22 @@ function searchFields(options: Options, { recency, maxOutputTokens, temperature 
 	};
 }
 
-/** No `tool_choice`: DashScope has no `{type: "web_search"}`, and rejects `required` from a model that thinks. */
-export function responsesRequest(url: string, model: string, options: Options, params: SearchParams): DashScopeRequest {
+/**
+ * DashScope has no `tool_choice` that names the search tool. It takes `required` only from a model that does not think,
+ * so that is sent only where models.yml asks for it. The companion tools need thinking.
+ */
+export function responsesBody({ id, namedToolChoice }: Connection, options: Options, params: SearchParams): object {
 	const companions = options["dashscope.companionTools"];
-	const tools = ["web_search", ...companions].map(type => ({ type }));
-	const enable_thinking = companions.length > 0 || undefined;
-	return { url, body: { model, input: messages(params), tools, enable_thinking, stream: true } };
+	const required = !namedToolChoice && options["dashscope.forcedSearch"];
+	return {
+		model: id,
+		input: messages(params),
+		tools: ["web_search", ...companions].map(type => ({ type })),
+		...(companions.length > 0
+			? { enable_thinking: true }
+			: required && { enable_thinking: false, tool_choice: "required" }),
+		stream: true,
+	};
 }
 
 export function chatRequest(url: string, model: string, options: Options, params: SearchParams): DashScopeRequest {

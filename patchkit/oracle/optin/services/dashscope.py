@@ -28,23 +28,30 @@ class Script(NamedTuple):
     found: Sequence[str]  # nothing, if it does not search
     extracted: Sequence[str] = ()  # pages read by web_extractor
     multimodal: bool = False
-    ending: str = "whole"  # or "cut" or "error"
+    ending: str = "whole"  # or "cut" or "error", or "page" for a sign-in page in the place of any reply
+    # How a gateway passes it on: "body" (one JSON body, labelled as a stream); on the Responses API also "last-event"
+    # (items only there) and "citations" (sources only in events of their own).
+    form: str = "stream"
     search_info_in: str = ""  # where a gateway adds it to Chat Completions: "top", "delta" or "message"
 
 
-def dashscope(base_url: str, script: Script) -> Service:
+def dashscope(responses_url: str, script: Script, keyless: bool = False) -> Service:
     def reply(request: Request) -> Response:
-        require_key(request, "dashscope")
-        path = urlsplit(request.url).path
-        if path.endswith("/v1/responses"):
+        if not keyless:
+            require_key(request, "dashscope")
+        if script.ending == "page":
+            return Response([b"<html>Sign in.</html>"], content_type="text/html")
+        if request.url == responses_url:
             return _responses(request.json, script)
-        if path.endswith("/v1/chat/completions"):
+        if request.url == responses_url.removesuffix("responses") + "chat/completions":
             return _chat(request.json, script)
+        path = urlsplit(request.url).path
+        require("/aigc/" in path, "No such address.", 404)
         kind = "multimodal" if script.multimodal else "text"
         require(path.endswith(f"/api/v1/services/aigc/{kind}-generation/generation"), "url error, please check url")
         return _native(request, script)
 
-    return strictly(f"https://{urlsplit(base_url).netloc}/", reply)
+    return strictly(f"https://{urlsplit(responses_url).netloc}/", reply)
 
 
 def _check_search(fields: dict[str, Any]) -> dict[str, Any]:
@@ -70,6 +77,10 @@ def _pieces(text: str) -> Iterable[str]:
     return (text[start : start + 5] for start in range(0, len(text), 5))
 
 
+def _mislabelled(content: object) -> Response:
+    return Response([json.dumps(content).encode()])
+
+
 def _native(request: Request, script: Script) -> Response:
     require_known(request.json, ("model", "input", "parameters"))
     parameters = request.json["parameters"]
@@ -83,7 +94,10 @@ def _native(request: Request, script: Script) -> Response:
         message = {"role": "assistant", "content": [{"text": text}] if script.multimodal else text}
         return {"choices": [{"message": message, "finish_reason": finish_reason}]}
 
-    first = output("", "null") | (_search_info(script) if options.get("enable_source") else {})
+    found = _search_info(script) if options.get("enable_source") else {}
+    if script.form == "body":
+        return _mislabelled({"output": output(script.answer, "stop") | found})
+    first = output("", "null") | found
     frames: list[dict[str, Any]] = [{"output": first}, *({"output": output(p, "null")} for p in _pieces(script.answer))]
     if script.ending != "cut":
         failure = {"code": "DataInspectionFailed", "message": "Output data may contain inappropriate content."}
@@ -100,7 +114,9 @@ def _chat(body: dict[str, Any], script: Script) -> Response:
         message = {"role": "assistant", "content": script.answer, **added["message"]}
         return json_response({"choices": [{"message": message, "finish_reason": "stop"}]})
     frames: list[dict[str, Any]] = [{"choices": [{"delta": {"content": piece}}]} for piece in _pieces(script.answer)]
-    frames.append({"choices": [{"delta": added.get("delta", {}), "finish_reason": "stop"}], **added.get("top", {})})
+    if script.ending == "whole":
+        last = {"choices": [{"delta": added.get("delta", {}), "finish_reason": "stop"}], **added.get("top", {})}
+        frames.append(last)
     return Response([*(f"data: {json.dumps(frame)}\n\n".encode() for frame in frames), b"data: [DONE]\n\n"])
 
 
@@ -108,16 +124,23 @@ def _responses(body: dict[str, Any], script: Script) -> Response:
     tools = [tool["type"] for tool in body.get("tools", [])]
     require("web_search" in tools and set(tools) <= {"web_search", "web_extractor", "code_interpreter"}, "Bad tools.")
     require(len(tools) == 1 or body.get("enable_thinking"), "The companion tools need thinking mode.")
-    require(body.get("tool_choice", "auto") == "auto", "tool_choice cannot be required or an object in thinking mode.")
+    choices = ["auto", "required"] if body.get("enable_thinking") is False else ["auto"]
+    require(body.get("tool_choice", "auto") in choices, "tool_choice cannot be required or an object in thinking mode.")
     items: list[dict[str, Any]] = []
     if script.found:
-        sources = [{"type": "url", "url": url} for url in script.found]
+        sources = [{"type": "url", "url": url} for url in script.found if script.form != "citations"]
         items.append({"type": "web_search_call", "action": {"type": "search", "query": "q", "sources": sources}})
     if "web_extractor" in tools:
         items.append({"type": "web_extractor_call", "goal": "Read.", "output": "Text.", "urls": script.extracted})
     items.append({"type": "message", "content": [{"type": "output_text", "text": script.answer, "annotations": []}]})
+    if script.form == "body":
+        return _mislabelled({"status": "completed", "output": items})
     events: list[dict[str, Any]] = [{"type": "response.created", "response": {"status": "queued", "output": []}}]
-    events += [{"type": "response.output_item.done", "item": item} for item in items]
+    if script.form == "citations":
+        notes = ({"type": "url_citation", "url": url} for url in script.found)
+        events += [{"type": "response.output_text.annotation.added", "annotation": note} for note in notes]
+    if script.form != "last-event":
+        events += [{"type": "response.output_item.done", "item": item} for item in items]
     if script.ending == "whole":
         events.append({"type": "response.completed", "response": {"status": "completed", "output": items}})
     elif script.ending == "error":
