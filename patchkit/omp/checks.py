@@ -3,7 +3,7 @@
 import json
 import os
 import re
-import tempfile
+import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from patchkit.base.errors import CheckFailed
 from patchkit.base.tree import join_path
 from patchkit.omp.bun import run_script
 from patchkit.omp.install.packages import Install
+from patchkit.omp.machine import scratch_folder
 from patchkit.omp.sandbox import run_omp
 
 _LOADERS = {
@@ -35,10 +36,10 @@ def check_syntax(install: Install, paths: Iterable[str]) -> None:
     # Declarations never run, and Bun's parser rejects valid ones.
     runnable = [file for file in files if file.suffix in _LOADERS and not file.stem.endswith(".d")]
     if code := [{"file": str(file), "loader": _LOADERS[file.suffix]} for file in runnable]:
-        with tempfile.TemporaryDirectory(prefix="patchkit-") as scratch:
-            problems += run_script("syntax.js", {"files": code, "resolveImports": not install.bare}, Path(scratch))
+        with scratch_folder() as scratch:
+            problems += run_script("syntax.js", {"files": code, "resolveImports": not install.bare}, scratch)
     if problems:
-        raise failure("The patched code does not load", install, problems)
+        raise _failure(install, problems)
 
 
 def _json_problem(file: Path) -> dict[str, Any] | None:
@@ -55,24 +56,26 @@ def check_starts(install: Install) -> None:
     """Fail unless `omp` gets as far as a session that awaits a prompt. `--version` would load hardly any code."""
     done = run_omp(install, ["--mode", "rpc", "--model", "patchkit/idle", "--no-session"], files=_IDLE_MODEL)
     if done.returncode or not re.search(r'"type":\s*"ready"', done.stdout):
-        # Bun quotes the source around an error, and the bundle's lines are megabytes long.
-        said = [
-            line[:200] for line in (done.stderr or done.stdout).splitlines() if not re.match(r"[\s\d]*([|^]|$)", line)
-        ]
-        headline = f"`omp` does not start (exit status {done.returncode}):"
-        raise CheckFailed("\n  ".join([headline, *(said[:_PROBLEMS_SHOWN] or ["it printed nothing"])]))
+        raise CheckFailed(f"`omp` does not start {last_words(done)}")
 
 
-def failure(headline: str, install: Install, problems: list[dict[str, Any]]) -> CheckFailed:
+def last_words(done: subprocess.CompletedProcess[str]) -> str:
+    """How a failed `omp` ended, and what it said."""
+    # Bun quotes the source around an error, and the bundle's lines are megabytes long.
+    said = [line[:200] for line in (done.stderr or done.stdout).splitlines() if not re.match(r"[\s\d]*([|^]|$)", line)]
+    return "\n  ".join([f"(exit status {done.returncode}):", *(said[:_PROBLEMS_SHOWN] or ["it printed nothing"])])
+
+
+def _failure(install: Install, problems: list[dict[str, Any]]) -> CheckFailed:
     """Word Bun's complaints, naming each file by its tree path."""
     lines = [f"{_place(install, problem)}: {problem['message']}" for problem in problems[:_PROBLEMS_SHOWN]]
     if len(problems) > _PROBLEMS_SHOWN:
         lines.append(f"and {len(problems) - _PROBLEMS_SHOWN} more")
-    return CheckFailed("\n  ".join([f"{headline}:", *lines]))
+    return CheckFailed("\n  ".join(["The patched code does not load:", *lines]))
 
 
 def _place(install: Install, problem: dict[str, Any]) -> str:
-    name = problem["file"] or "the bundler"
+    name = problem["file"]
     # The main package comes last: under npm, its siblings lie inside it.
     for package, folder in reversed(install.packages.items()):
         if Path(name).is_relative_to(folder):

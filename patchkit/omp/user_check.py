@@ -10,7 +10,7 @@ from pathlib import Path
 from patchkit.base import progress
 from patchkit.omp.install.packages import Install
 from patchkit.omp.outcome import Outcome
-from patchkit.omp.sandbox import confine
+from patchkit.omp.sandbox import confine, wait_for
 
 _SHOWN_BYTES = 2000
 
@@ -32,9 +32,8 @@ def run_check(install: Install, argv: Sequence[str], timeout: float, cwd: Path) 
         check = confinement._replace(command=[], environment=environment, cwd=cwd)
         try:
             with check.start(argv, stdout=output, stderr=output) as process:
-                ending = f"exit status {process.wait(timeout)}"
-        except subprocess.TimeoutExpired:
-            ending = f"still running after {timeout:g} s"
+                status = wait_for(process, timeout)
+            ending = f"still running after {timeout:g} s" if status is None else f"exit status {status}"
         except OSError as error:
             ending = f"cannot start: {error}"
         output.seek(max(0, output.seek(0, os.SEEK_END) - _SHOWN_BYTES))

@@ -22,29 +22,16 @@ from typing import Any
 from click import unstyle
 
 from patchkit.base.hashing import digest
+from patchkit.omp.chat_model import FAREWELL, reply, tool_outputs
 from patchkit.omp.entry import entry_files
 from patchkit.omp.install.packages import Install
+from patchkit.omp.probes import CHAT_HOME, CHAT_HOST, EXTENSION
 from patchkit.omp.releases.published import installed_tree
 from patchkit.omp.sandbox import Confinement, confine
 from patchkit.omp.standin import stand_in
-from patchkit.omp.wire import Request, Response, event_stream, json_response
+from patchkit.omp.wire import Request, Response, json_response
 from tests.support.edits import put
 
-_HOME = {
-    ".omp/agent/config.yml": "modelRoles: {default: chat/model}\nstartup: {setupWizard: false, checkUpdate: false}\n",
-    ".omp/agent/models.yml": "providers:\n"
-    "  chat: {api: openai-responses, baseUrl: 'https://chat.example/v1', apiKey: key, models: [{id: model}]}\n",
-    ".omp/agent/extensions/probe.ts": """
-        import { formatBytes } from "@oh-my-pi/pi-utils";
-        import { Type } from "@sinclair/typebox";
-        export default function (pi) {
-            pi.registerTool({
-                name: "probe", label: "Probe", description: "Measures.", parameters: Type.Object({}),
-                loadMode: "essential",
-                execute: async () => ({ content: [{ type: "text", text: formatBytes(2048) }] }),
-            });
-        }""",
-}
 # Bun compiles whatever it runs by the settings of the folder that it is started in.
 ODD_PROJECT = {
     "tsconfig.json": json.dumps(
@@ -65,8 +52,8 @@ ODD_PROJECT = {
     "trap.ts": "throw new Error('A file of the project was loaded.');",
 }
 _CALLS = {
-    "docs list": ("read", {"path": "omp://"}),
-    "docs page": ("read", {"path": "omp://tui.md"}),
+    "docs_list": ("read", {"path": "omp://"}),
+    "docs_page": ("read", {"path": "omp://tui.md"}),
     "extension": ("probe", {}),
 }
 
@@ -78,18 +65,18 @@ def write_entry(install: Install) -> None:
 
 def features(install: Install, project: Mapping[str, str] = {}) -> dict[str, Any]:
     """`project` holds the files of the folder that `omp` is started in."""
-    files = _HOME | {f"project/{name}": text for name, text in project.items()}
+    files = CHAT_HOME | EXTENSION | {f"project/{name}": text for name, text in project.items()}
     seen: dict[str, Any] = {}
 
     def serve(request: Request) -> Response | None:
         if request.host == "api.tavily.com":
             return json_response({"answer": "An answer.", "results": [{"title": "A page", "url": "https://a.example"}]})
-        if request.host != "chat.example":
+        if request.host != CHAT_HOST:
             return None
-        outputs = {item["call_id"]: item["output"] for item in request.json["input"] if "output" in item}
+        outputs = tool_outputs(request)
         if outputs and "tools" not in seen:
-            seen.update({name: outputs[f"call_{n}"] for n, name in enumerate(_CALLS)}, tools=request.json["tools"])
-        return _reply(calling=bool(request.json.get("tools")) and not outputs)
+            seen.update(outputs, tools=request.json["tools"])
+        return reply(_CALLS if request.json.get("tools") and not outputs else {})
 
     with (
         stand_in(serve) as address,
@@ -112,22 +99,6 @@ def features(install: Install, project: Mapping[str, str] = {}) -> dict[str, Any
     return seen
 
 
-def _reply(calling: bool) -> Response:
-    items: list[dict[str, Any]] = [
-        {"type": "function_call", "id": f"fc_{n}", "call_id": f"call_{n}", "name": name, "arguments": json.dumps(args)}
-        for n, (name, args) in enumerate(_CALLS.values())
-    ]
-    if not calling:
-        text = {"type": "output_text", "text": "Finished."}
-        items = [{"type": "message", "id": "msg", "role": "assistant", "content": [text]}]
-    events = [
-        {"type": f"response.output_item.{stage}", "output_index": index, "item": item}
-        for index, item in enumerate(items)
-        for stage in ("added", "done")
-    ]
-    return Response([event_stream([*events, {"type": "response.completed", "response": {"status": "completed"}}])])
-
-
 def _export(omp: Confinement) -> str:
     """The exported page, less the session's own data."""
     [session] = omp.home.glob(".omp/agent/sessions/*/*.jsonl")
@@ -136,7 +107,7 @@ def _export(omp: Confinement) -> str:
 
 
 def _dashboard(omp: Confinement) -> dict[str, tuple[int, str]]:
-    with omp.start(["stats", "--port", "0"], stdout=subprocess.PIPE) as server:
+    with omp.start(["stats", "--port", "0"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         assert server.stdout
         port = int(_read_until(server.stdout.fileno(), rb"http://[\w.]+:(\d+)\D")[1])
 
@@ -147,7 +118,7 @@ def _dashboard(omp: Confinement) -> dict[str, tuple[int, str]]:
                 return response.status, response.read()
 
         assets = re.findall(r'(?:src|href)="\.?/?([\w.-]+\.(?:js|css))"', get("/")[1].decode())
-        return {name: (reply[0], digest(reply[1])) for name in ["", *assets] if (reply := get(f"/{name}"))}
+        return {name: (page[0], digest(page[1])) for name in ["", *assets] if (page := get(f"/{name}"))}
 
 
 def _converses_in_terminal(omp: Confinement) -> bool:
@@ -155,7 +126,7 @@ def _converses_in_terminal(omp: Confinement) -> bool:
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
     try:
         with omp.start(["--no-session", "Go."], stdin=theirs, stdout=theirs, stderr=theirs):
-            return bool(_read_until(ours, rb"Finished\."))
+            return bool(_read_until(ours, re.escape(FAREWELL).encode()))
     finally:
         os.close(ours)
         os.close(theirs)

@@ -1,19 +1,44 @@
 // Preloaded into OMP, which calls out unasked. Every HTTP request goes to one stand-in on loopback, or nowhere.
+const fs = require("node:fs");
 const net = require("node:net");
+const path = require("node:path");
 
-const standIn = process.env.PATCHKIT_STAND_IN;
+const { PATCHKIT_STAND_IN: standIn, PATCHKIT_OWNER: owner, PATCHKIT_IN_USE: inUse } = process.env;
 const realFetch = globalThis.fetch;
 const refusal = target => new TypeError(`patchkit allows no connection to ${target}`);
+
+// OMP's daemon leaves its process group, so it has to notice by itself that the check or patchkit has ended.
+if (owner && Bun.isMainThread) {
+	setInterval(() => {
+		try {
+			fs.accessSync(inUse);
+			process.kill(Number(owner), 0);
+		} catch {
+			process.kill(process.pid, "SIGKILL");
+		}
+	}, 200).unref();
+}
+
+// Upstream's smoke test asks a server of its own.
+const ownServers = [];
+Bun.serve = new Proxy(Bun.serve, {
+	apply(target, self, args) {
+		ownServers.push(Reflect.apply(target, self, args));
+		return ownServers.at(-1);
+	},
+});
+const isOwnServer = url => url.hostname === "127.0.0.1" && ownServers.some(server => `${server.port}` === url.port);
 
 async function confinedFetch(input, init) {
 	const request = input instanceof Request ? new Request(input, init) : new Request(String(input), init);
 	const url = new URL(request.url);
 	if (["data:", "blob:", "file:"].includes(url.protocol)) return realFetch(request.url);
-	if (!standIn) throw refusal(url.origin);
+	const receiver = isOwnServer(url) ? url.origin : standIn;
+	if (!receiver) throw refusal(url.origin);
 	const headers = new Headers(request.headers);
 	headers.set("x-original-url", request.url);
 	// Built anew, so that Bun's `proxy` and `unix` options and a redirect cannot lead elsewhere.
-	return realFetch(standIn + url.pathname + url.search, {
+	return realFetch(receiver + url.pathname + url.search, {
 		method: request.method,
 		headers,
 		body: request.body ? await request.arrayBuffer() : undefined,
@@ -31,7 +56,12 @@ globalThis.WebSocket = new Proxy(WebSocket, {
 });
 
 // node:http, node:http2 and node:tls end up here.
-net.Socket.prototype.connect = function () {
+const realConnect = net.Socket.prototype.connect;
+net.Socket.prototype.connect = function (...args) {
+	// OMP talks to its own helpers through sockets in the throwaway home.
+	const file = args.flat()[0]?.path;
+	const isInHome = inUse && file && path.resolve(file).startsWith(path.dirname(inUse) + path.sep);
+	if (isInHome) return realConnect.apply(this, args);
 	process.nextTick(() => this.destroy(refusal("a socket")));
 	return this;
 };

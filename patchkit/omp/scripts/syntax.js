@@ -1,8 +1,15 @@
 // Parses files, and resolves their relative imports. Runs none of them.
 import path from "node:path";
-import { problemsOf } from "./report.js";
 
 const { files, resolveImports } = await Bun.stdin.json();
+
+// One for each loader: a transpiler's memory is not given back.
+const transpilers = {};
+
+function problemsOf(error, file) {
+	if (error instanceof AggregateError) return error.errors.flatMap(inner => problemsOf(inner, file));
+	return [{ file, line: error.position?.line > 0 ? error.position.line : null, message: error.message }];
+}
 
 function lineOf(text, needle) {
 	const at = text.indexOf(needle);
@@ -20,10 +27,10 @@ function resolves(specifier, file) {
 async function check({ file, loader }) {
 	const text = await Bun.file(file).text();
 	// Without its type-only imports, which may name files that exist only as declarations.
-	const transpiler = new Bun.Transpiler({ loader, target: "bun", trimUnusedImports: true });
+	transpilers[loader] ??= new Bun.Transpiler({ loader, target: "bun", trimUnusedImports: true });
 	let imports;
 	try {
-		imports = transpiler.scan(text).imports.map(entry => entry.path);
+		imports = transpilers[loader].scan(text).imports.map(entry => entry.path);
 	} catch (error) {
 		return problemsOf(error, file);
 	}
