@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
+from patchkit.omp.machine import require_loopback
 from patchkit.omp.sandbox import ORIGINAL_URL_HEADER
 from patchkit.omp.wire import Request, Response, Service, json_response
 
@@ -65,6 +66,7 @@ class _Handler(BaseHTTPRequestHandler):
 @contextmanager
 def stand_in(service: Service) -> Iterator[str]:
     """Serve for as long as the block runs, and yield the address."""
+    require_loopback()
     with _Server(("127.0.0.1", 0), _Handler) as server:
         server.service = service
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
