@@ -27,14 +27,13 @@ export async function searchAsOpenAI(
 	const ownKey = gateway.apiKey !== providers[gateway.provider].apiKey ? gateway.apiKey : undefined;
 	const key = await (ownKey ? resolveConfigValue(ownKey) : modelRegistry.getApiKey(model, sessionId, { signal }));
 	if (!key) throw noKey(gateway);
-	const compat: { supportsNamedToolChoice?: boolean } = { ...model.compat };
 	const connection: Connection = {
 		...gateway,
 		id: model.requestModelId ?? model.id,
 		baseUrl: model.baseUrl,
 		apiKey: isAuthenticated(key) ? key : undefined,
 		headers: { ...(await modelRegistry.resolveModelHeaders(model, signal)) },
-		namedToolChoice: gateway.namedToolChoice && compat.supportsNamedToolChoice !== false,
+		namedToolChoice: gateway.namedToolChoice && Object(model.compat).supportsNamedToolChoice !== false,
 		signal,
 		fetch: params.fetch ?? fetch,
 	};

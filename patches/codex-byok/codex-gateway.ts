@@ -78,6 +78,8 @@ async function sendSearch(init: RequestInit | undefined, connection: Connection)
 		// Some gateways take nothing but what chat sends: a list of messages, to be answered in a stream.
 		input: typeof asked.input === "string" ? [message] : asked.input,
 		stream: true,
+		// The Codex API rejects it.
+		max_output_tokens: connection.api === CODEX_API ? undefined : asked.max_output_tokens,
 		// Left to choose, a gateway's model often answers without searching.
 		tool_choice: connection.namedToolChoice ? { type: "web_search" } : "required",
 	};

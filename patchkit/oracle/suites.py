@@ -20,7 +20,7 @@ _SCREEN = (
     "ui/ tui/ modes/components/ modes/controllers/ modes/theme/ modes/setup-wizard/ modes/interactive-mode.ts"
     " startup-splash.ts autocomplete/ slash-commands/"
 )
-_OTHER_FEATURES = "commit/ dap/ debug/ edit/ export/ lsp/ ssh/ stats/ stt/ tts/ web/scrapers/ prompts/"
+_OTHER_FEATURES = "commit/ dap/ debug/ edit/ export/ lsp/ ssh/ stats/ stt/ tts/ web/scrapers/ prompts/tools/"
 _OTHER_TOOLS = (
     "ask. ast- bash browser calculator. checkpoint. computer debug. eval find. gh. gh- gl. gl- glob. grep. media"
     " memory- notebook. puppeteer/ python. read. read- ssh. todo write. write-"

@@ -47,11 +47,14 @@ def read_gateway_reply(body: bytes, release: Release) -> Reply:
     streamed, listed = _streamed_items(events), as_objects(response.get("output"))
     items = max(streamed, listed, key=len)
     items = items + [item for item in streamed + listed if item.get("type") not in {i.get("type") for i in items}]
-    if release.has_gateway_path:
-        items = [item for item in items if item.get("type") != "reasoning"]
     apart = [as_object(e.get("annotation")) for e in events if e.get("type") == "response.output_text.annotation.added"]
     apart += [note for item in streamed + listed for note in annotations_of(item)]
-    return _reply(events, items, error, True)._replace(citations_apart=apart, from_gateway=True)
+    reply = _reply(events, items, error, True)._replace(citations_apart=apart, from_gateway=True)
+    if not release.has_gateway_path:
+        return reply
+    # That path leaves the reasoning out, and trims each part.
+    texts = [part["text"].strip() for item in items if item.get("type") == "message" for part in text_parts(item)]
+    return reply._replace(answer="\n\n".join(filter(None, texts)) or _streamed_text(events))
 
 
 def _as_events(body: bytes) -> tuple[list[Item], str | None]:
@@ -69,18 +72,23 @@ def _streamed_items(events: list[Item]) -> list[Item]:
     return [as_object(event.get("item")) for event in events if event.get("type") == "response.output_item.done"]
 
 
+def _streamed_text(events: list[Item]) -> str:
+    return "".join(as_text(e.get("delta")) for e in events if e.get("type") == "response.output_text.delta").strip()
+
+
 def _reply(events: list[Item], items: list[Item], error: str | None, answers_from_deltas: bool) -> Reply:
     kinds = [as_text(part.get("type")) for part in [*events, *items]]
     searched = any(kind.startswith(("response.web_search_call", "web_search_call")) for kind in kinds)
     answer = "\n\n".join(part["text"] for item in items for part in text_parts(item)).strip()
     if not answer and answers_from_deltas:
-        deltas = (event.get("delta") for event in events if event.get("type") == "response.output_text.delta")
-        answer = "".join(map(as_text, deltas)).strip()
+        answer = _streamed_text(events)
     return Reply(len(events), items, searched, answer, error)
 
 
-def annotations_of(item: Item) -> list[Item]:
-    parts = text_parts(item) if item.get("type") == "message" else []
+def annotations_of(item: Item, even_without_text: bool = False) -> list[Item]:
+    if item.get("type") != "message":
+        return []
+    parts = as_objects(item.get("content")) if even_without_text else text_parts(item)
     return [note for part in parts for note in as_objects(part.get("annotations"))]
 
 

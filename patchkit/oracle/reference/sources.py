@@ -30,15 +30,17 @@ class Result(NamedTuple):
 
 
 def layers_of(reply: Reply, release: Release) -> Layers:
-    citations: list[str] = []
-    found = []
-    if _on_gateway_path(reply, release):
+    on_gateway_path = _on_gateway_path(reply, release)
+    if on_gateway_path:
         # It takes addresses as they are written, and puts what a search found after all the citations.
         release = release._replace(reads_links=False, merges_search_sources=False)
-        found = [address for call in reply.calls for address in _found(call)]
+    citations = []
     for item in reply.items:
-        citations += _cited(annotations_of(item)) + (_merged(item) if release.merges_search_sources else [])
-    citations += _cited(reply.citations_apart) + found
+        citations += _cited(annotations_of(item, even_without_text=on_gateway_path))
+        citations += _merged(item) if release.merges_search_sources else []
+    citations += _cited(reply.citations_apart)
+    if on_gateway_path:
+        citations += [address for call in reply.calls for address in _found(call)]
 
     def distinct(addresses: Iterable[str]) -> list[str]:
         present = filter(None, addresses)
