@@ -91,6 +91,17 @@ def test_a_change_is_judged_by_the_files_that_use_it_and_leaves_nothing_behind(t
     assert toy.snapshot() == before
 
 
+def test_each_package_sees_its_own_copy_of_a_dependency(toy):
+    sibling = join_path("pi-tui", "")
+    use_release(toy, {f"{sibling}src/index.ts": ""})
+    for above, version, name in (("../../", "1.0.0", "older"), (f"{sibling}node_modules/", "2.0.0", "newer")):
+        toy.edit({f"{above}@a/b/package.json": f'{{"version": "{version}"}}'})
+        toy.edit({f"{above}@a/b/index.d.ts": f"export const {name}: 1;"})
+    code = 'export { older } from "@a/b";\nexport { newer } from "@a/b";\n'
+    found = errors(toy, {"src/a.ts": code, f"{sibling}src/a.ts": code})
+    assert sorted(places(found)) == [(f"{sibling}src/a.ts", 1, 2305), ("src/a.ts", 2, 2305)]
+
+
 def test_errors_as_published_may_shift_and_move_but_not_multiply(toy):
     use_release(toy, {"src/old.ts": OLD_ERRORS})
     assert errors(toy, {"src/old.ts": f"\n\n{OLD_ERRORS}"}) == []

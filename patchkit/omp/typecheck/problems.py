@@ -35,7 +35,9 @@ class TypeProblem(NamedTuple):
     crashes: bool
 
     def __str__(self) -> str:
-        return f"{self.path}:{self.line}: {self.message} (TS{self.code})"
+        # A message may spell out a large type, and says the most at its ends.
+        message = self.message if len(self.message) < 260 else f"{self.message[:120]} ... {self.message[-120:]}"
+        return f"{self.path}:{self.line}: {message} (TS{self.code})"
 
 
 def means_crash(code: int, message: str) -> bool:
