@@ -86,9 +86,14 @@ def _compiled_omp_as_bun() -> Path | None:
         if content[:2] == b"#!" or content.rfind(_COMPILED_BY_BUN) < 0:
             return None
     bun = cache_dir() / "omp-as-bun" / digest(os.fsencode(command))[:16] / "bun"
-    if not os.access(bun, os.X_OK):
-        replace_file(bun, os.fsencode(f'#!/bin/sh\nBUN_BE_BUN=1 exec {shlex.quote(str(command))} "$@"\n'))
-        bun.chmod(0o755)
+    preload = bun.with_name("as-bun.js")
+    run = f"BUN_BE_BUN=1 exec {shlex.quote(str(command))}"
+    # Commands such as `install` take no preload. The launcher and OMP name a script by its full path.
+    script = f'#!/bin/sh\ncase $1 in /*) {run} --preload={shlex.quote(str(preload))} "$@";; esac\n{run} "$@"\n'
+    for file, content in {preload: (SCRIPTS / preload.name).read_bytes(), bun: os.fsencode(script)}.items():
+        if not os.access(file, os.X_OK) or file.read_bytes() != content:
+            replace_file(file, content)
+            file.chmod(0o755)
     return bun
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import unquote_plus
 
 from patchkit.base.errors import CheckFailed
+from patchkit.omp.chat_model import tool_outputs
 from patchkit.omp.install.packages import Install
 from patchkit.omp.sandbox import confine
 from patchkit.omp.standin import stand_in
@@ -39,7 +40,7 @@ class _Router:
         if tool := chat.offered_tool(request.json):
             # Each holds the whole history, so keeping their bodies would cost its square.
             self.traffic.append(request._replace(body=b""))
-            self.tool, self.outputs = tool, chat.tool_outputs(request) | self.outputs
+            self.tool, self.outputs = tool, tool_outputs(request) | self.outputs
             self._running = running = next(self._coming, {})
             return chat.turn(running)
         self.traffic.append(request)

@@ -17,6 +17,7 @@ import pytest
 
 from patchkit.engine.catalog import Catalog
 from patchkit.engine.stack import Stack, Supplies
+from patchkit.omp.chat_model import tool_outputs
 from patchkit.omp.checks import check_syntax
 from patchkit.omp.install.packages import Install
 from patchkit.omp.releases.published import release_tree
@@ -67,7 +68,7 @@ class Model:
 
     def serve(self, request: Request) -> Response | None:
         if chat.offered_tool(request.json):
-            self.was_sent |= chat.tool_outputs(request)
+            self.was_sent |= tool_outputs(request)
             return chat.turn(self.turns.pop(0) if self.turns else {})
         if request.host != "api.anthropic.com" or request.method != "POST":
             return None

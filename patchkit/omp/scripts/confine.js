@@ -28,8 +28,11 @@ Bun.serve = new Proxy(Bun.serve, {
 	},
 });
 const isOwnServer = url => url.hostname === "127.0.0.1" && ownServers.some(server => `${server.port}` === url.port);
+// OMP talks to its own helpers through sockets in the throwaway home.
+const isInHome = socket => inUse && socket && path.resolve(socket).startsWith(path.dirname(inUse) + path.sep);
 
 async function confinedFetch(input, init) {
+	if (isInHome(init?.unix)) return realFetch(input, { ...init, proxy: undefined, redirect: "manual" });
 	const request = input instanceof Request ? new Request(input, init) : new Request(String(input), init);
 	const url = new URL(request.url);
 	if (["data:", "blob:", "file:"].includes(url.protocol)) return realFetch(request.url);
@@ -58,10 +61,7 @@ globalThis.WebSocket = new Proxy(WebSocket, {
 // node:http, node:http2 and node:tls end up here.
 const realConnect = net.Socket.prototype.connect;
 net.Socket.prototype.connect = function (...args) {
-	// OMP talks to its own helpers through sockets in the throwaway home.
-	const file = args.flat()[0]?.path;
-	const isInHome = inUse && file && path.resolve(file).startsWith(path.dirname(inUse) + path.sep);
-	if (isInHome) return realConnect.apply(this, args);
+	if (isInHome(args.flat()[0]?.path)) return realConnect.apply(this, args);
 	process.nextTick(() => this.destroy(refusal("a socket")));
 	return this;
 };
