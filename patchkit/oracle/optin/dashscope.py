@@ -96,7 +96,8 @@ def scenarios(version: str) -> Iterator[Scenario]:
     def search(name: str, user: _User, script: Script = _SEARCHES, **call: object) -> Scenario:
         return _search(name, release, user, script, call)
 
-    yield search("responses/defaults", _PLAIN)._replace(quick=True)
+    never_asked = {"sent": [], "astray": [], "failed": True, "answer": None, "sources": []}
+    yield search("responses/defaults", _PLAIN)._replace(quick=True, published=never_asked)
     yield search("responses/limit", _PLAIN, limit=2)
     yield search("responses/from-memory", _PLAIN, _FROM_MEMORY)
     yield search("responses/companions", _COMPANIONS, _SEARCHES._replace(extracted=["https://example.org/read"]))

@@ -36,7 +36,8 @@ _CHAIN = ["anthropic", "exa"]
 def scenarios(version: str) -> Iterator[Scenario]:
     yield _budget("budget/ninth-search", {}, [True] * 9)
     yield _budget("budget/failures-are-free", {"web_search.maxSearches": 2}, [False, True, False, True, True])
-    yield _domains("domains/blocked", _BLOCKING, {})._replace(quick=True)
+    unfiltered = {"failed": False, "requests": 1, "asked for": [], "sources": _FOUND, "shown": _FOUND}
+    yield _domains("domains/blocked", _BLOCKING, {})._replace(quick=True, published=unfiltered)
     yield _domains("domains/blocked-per-call", _BLOCKING, {"blocked_domains": ["notexample.com", "bücher.example"]})
     yield _domains("domains/allowed-per-call", _BLOCKING, {"allowed_domains": ["", "example.org", "example.com"]})
     yield _domains("domains/call-cannot-unblock", _BLOCKING, {"allowed_domains": ["docs.example.com"]})
@@ -51,7 +52,8 @@ def scenarios(version: str) -> Iterator[Scenario]:
     )
     yield _domains("domains/call-cannot-widen", _ALLOWING_UNSPILLED, {"allowed_domains": ["notexample.com"]})
     yield _quoted_pages()
-    yield _notice("notice/result", works=True)._replace(quick=True)
+    unmarked = {"failed": False, "in the description": False, "ends the result": False}
+    yield _notice("notice/result", works=True)._replace(quick=True, published=unmarked)
     yield _notice("notice/error", works=False)
     yield _cap("cap/long-answer", _BLOCKING, "A long answer.\n" * 13_334)
     yield _cap("cap/long-line", _BLOCKING, "x" * 200_000)

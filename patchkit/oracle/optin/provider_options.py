@@ -11,6 +11,7 @@ from patchkit.oracle.optin.services.anthropic import anthropic
 from patchkit.oracle.optin.services.exa import context_of, exa_api, exa_mcp
 from patchkit.oracle.optin.services.kimi import kimi
 from patchkit.oracle.reference.releases import release_of
+from patchkit.oracle.reference.values import as_object
 from patchkit.oracle.scenario import Scenario, Search, Seen, query_for
 
 # Longer than the 240 characters that OMP shows of a source.
@@ -28,20 +29,23 @@ _IMPATIENT_KEYLESS = {**_EXA, **_TIMEOUTS, "exa.searchType": "fast"}
 
 
 def scenarios(version: str) -> Iterator[Scenario]:
-    yield _anthropic("anthropic/defaults", version, {})
-    yield _anthropic("anthropic/allowed", version, _TUNED)._replace(quick=True)
+    # As published, OMP ignores the settings, and so sends what it would with none.
+    yield (plain := _anthropic("anthropic/defaults", version, {}))
+    yield _anthropic("anthropic/allowed", version, _TUNED)._replace(quick=True, published=plain.expected)
     yield _anthropic("anthropic/allowed-and-site-within", version, _TUNED, "docs.example.org")
     yield _anthropic("anthropic/allowed-and-site-outside", version, _TUNED, "example.net")
     yield _anthropic("anthropic/blocked", version, _IMPATIENT)
     yield _anthropic("anthropic/blocked-and-site", version, _IMPATIENT, "example.org")
-    yield _exa_api("exa/defaults", version, {})
-    yield _exa_api("exa/options", version, _TUNED)._replace(quick=True)
+    yield (plain := _exa_api("exa/defaults", version, {}))
+    published = {**as_object(plain.expected), "context reaches the model": False}
+    yield _exa_api("exa/options", version, _TUNED)._replace(quick=True, published=published)
     yield _exa_api("exa/options-without-a-type", version, _IMPATIENT)
     yield _exa_mcp("exa-mcp/defaults", {})
     yield _exa_mcp("exa-mcp/options", _IMPATIENT_KEYLESS)
     yield _exa_mcp("exa-mcp/deep-needs-a-key", {"exa.searchType": "deep"})
     yield _kimi("kimi/defaults", {}, {})
-    yield _kimi("kimi/options", _TUNED, {})._replace(quick=True)
+    published = {**as_object(_kimi("kimi/options", {}, {}).expected), "names the call": [False]}
+    yield _kimi("kimi/options", _TUNED, {})._replace(quick=True, published=published)
     yield _kimi("kimi/limit-of-the-call", _TUNED, {"limit": 50})
     for case, delay in (("in-time", 0), ("too-late", 8)):
         yield _timeout(f"exa/{case}", "exa", _IMPATIENT, exa_api(_PAGES, delay), delay)
