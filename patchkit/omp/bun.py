@@ -90,9 +90,9 @@ def _compiled_omp_as_bun() -> Path | None:
     run = f"BUN_BE_BUN=1 exec {shlex.quote(str(command))}"
     # Commands such as `install` take no preload. The launcher and OMP name a script by its full path.
     script = f'#!/bin/sh\ncase $1 in /*) {run} --preload={shlex.quote(str(preload))} "$@";; esac\n{run} "$@"\n'
-    for file, content in {preload: (SCRIPTS / preload.name).read_bytes(), bun: os.fsencode(script)}.items():
-        if not os.access(file, os.X_OK) or file.read_bytes() != content:
-            replace_file(file, content)
+    for file, data in {preload: (SCRIPTS / preload.name).read_bytes(), bun: os.fsencode(script)}.items():
+        if not os.access(file, os.X_OK) or file.read_bytes() != data:
+            replace_file(file, data)
             file.chmod(0o755)
     return bun
 

@@ -132,7 +132,7 @@ def confine(
         # OMP leaves the home folder when started in it, and looks for project files up to a repository's root.
         cwd = home / "project"
         (cwd / ".git").mkdir(parents=True)
-        (home / ".in-use").touch()
+        (in_use := home / ".in-use").touch()
         for name, content in (files or {}).items():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             (home / name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -147,7 +147,7 @@ def confine(
             "BUN_OPTIONS": bun_options(),
             "PATCHKIT_STAND_IN": (stand_in or "").rstrip("/"),
             "PATCHKIT_OWNER": str(os.getpid()),
-            "PATCHKIT_IN_USE": str(home / ".in-use"),
+            "PATCHKIT_IN_USE": str(in_use),
         }
         command = [str(find_bun()), "--preload", str(_PRELOAD), str(install.root / install.entry)]
         yield Confinement(command, environment, home, cwd)

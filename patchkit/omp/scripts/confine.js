@@ -19,15 +19,16 @@ if (owner && Bun.isMainThread) {
 	}, 200).unref();
 }
 
-// Upstream's smoke test asks a server of its own.
-const ownServers = [];
+// Upstream's smoke test asks servers that OMP or its helpers have started. The file lists their ports.
 Bun.serve = new Proxy(Bun.serve, {
 	apply(target, self, args) {
-		ownServers.push(Reflect.apply(target, self, args));
-		return ownServers.at(-1);
+		const server = Reflect.apply(target, self, args);
+		if (inUse && server.port) fs.appendFileSync(inUse, ` ${server.port} `);
+		return server;
 	},
 });
-const isOwnServer = url => url.hostname === "127.0.0.1" && ownServers.some(server => `${server.port}` === url.port);
+const isOwnServer = url =>
+	inUse && url.hostname === "127.0.0.1" && fs.readFileSync(inUse, "utf8").includes(` ${url.port} `);
 // OMP talks to its own helpers through sockets in the throwaway home.
 const isInHome = socket => inUse && socket && path.resolve(socket).startsWith(path.dirname(inUse) + path.sep);
 
