@@ -111,8 +111,7 @@ async function readStream(body: ReadableStream<Uint8Array>): Promise<WholeRespon
 	return undefined;
 }
 
-async function readBody(body: ReadableStream<Uint8Array>): Promise<WholeResponse> {
-	const text = await new Response(body).text();
+function readBody(text: string): WholeResponse {
 	let whole: WholeResponse | undefined;
 	try {
 		whole = JSON.parse(text);
@@ -126,15 +125,20 @@ async function readBody(body: ReadableStream<Uint8Array>): Promise<WholeResponse
 /** Throws unless the reply holds a finished response. Its content decides its form, since gateways mislabel it. */
 export async function readWholeResponse(response: Response): Promise<WholeResponse> {
 	if (!response.body) throw new Error("The gateway's reply is empty.");
-	const [stream, body] = response.body.tee();
-	try {
-		const whole = (await readStream(stream)) ?? (await readBody(body));
-		if (!whole.error && !UNFINISHED.includes(whole.status ?? "")) return whole;
+	// Not `tee`: leaving one of its branches early waits for the other.
+	const chunks: Uint8Array[] = [];
+	const recorder = new TransformStream<Uint8Array, Uint8Array>({
+		transform(chunk, onward) {
+			chunks.push(chunk);
+			onward.enqueue(chunk);
+		},
+	});
+	const streamed = await readStream(response.body.pipeThrough(recorder));
+	const whole = streamed ?? readBody(new TextDecoder().decode(Buffer.concat(chunks)));
+	if (whole.error || UNFINISHED.includes(whole.status ?? "")) {
 		throw failure(whole, `The gateway's response is ${whole.status}.`);
-	} finally {
-		// A gateway may hold the connection open after its last event.
-		body.cancel().catch(() => {});
 	}
+	return whole;
 }
 
 /** The response as the official backend would stream it. */

@@ -40,11 +40,11 @@ export function gatewayForLogin(role: string, selector: string, pool: Model<Api>
 	return entries.join(",");
 }
 
-/** Readies one search: `web/hosted` may be a gateway too, and `omp q` has not yet discovered any model. */
-export async function prepareGateways<Options extends { modelRegistry?: ModelRegistry; sessionModel?: Model<Api> }>(
+/** Readies one search: `web/hosted` may be a gateway too, and OMP may not yet have discovered a gateway's models. */
+export async function prepareGateways<Options extends { sessionModel?: Model<Api> }>(
 	options: Options,
 	registry: ModelRegistry,
 ): Promise<Options> {
-	if (!options.modelRegistry) await discoverModels(readProviders(ModelsConfigFile), registry);
+	await discoverModels(readProviders(ModelsConfigFile), registry);
 	return { ...options, sessionModel: options.sessionModel && admitGateways("web", [options.sessionModel])[0] };
 }

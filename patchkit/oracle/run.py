@@ -3,18 +3,23 @@
 import importlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 
 from patchkit.base import progress
-from patchkit.base.errors import CheckFailed, PatchkitError
+from patchkit.base.errors import CheckFailed, PatchkitError, Unavailable
 from patchkit.omp.bun import find_bun
+from patchkit.omp.install.copy import copy_of
 from patchkit.omp.install.packages import Install
 from patchkit.omp.outcome import BROKE_DOWN, Outcome
+from patchkit.omp.releases.published import release_tree
 from patchkit.omp.sandbox import side_by_side
 from patchkit.oracle.drive import search_by_command, search_in_conversation
+from patchkit.oracle.reference.releases import is_known
 from patchkit.oracle.scenario import Scenario, Search, Seen
 from patchkit.oracle.suites import SUITES
+from patchkit.oracle.unknown import controls_for, mark_unknown
 
 # OMP prints a whole turn again for each call in it, and sends the whole history again for each turn.
 _CALLS_PER_TURN = 16
@@ -44,11 +49,18 @@ def run_scenarios(install: Install, cases: Sequence[tuple[str, Scenario]]) -> li
         )
     find_bun()  # once, before the threads all ask for it
     progress.step(f"Checking behaviour: {len(cases)} scenarios")
-    outcomes = []
-    for (suite, scenario), actual in zip(cases, _observe_all(install, [case for _, case in cases]), strict=True):
-        expected = _as_json(scenario.expected)
-        outcomes.append(Outcome(suite, scenario.name, expected == actual, expected, actual))
-    return outcomes
+    scenarios = [s._replace(expected=_as_json(s.expected), published=_as_json(s.published)) for _, s in cases]
+    outcomes = [
+        Outcome(suite, scenario.name, scenario.expected == actual, scenario.expected, actual)
+        for (suite, _), scenario, actual in zip(cases, scenarios, _observe_all(install, scenarios), strict=True)
+    ]
+    if is_known(install.version) or not (controls := controls_for(outcomes, scenarios)):
+        return outcomes
+    progress.step(f"OMP {install.version} is new to patchkit: comparing with the published release")
+    published: dict[int, object] = {}
+    with suppress(Unavailable), copy_of(install, release_tree(install.version)) as copy:
+        published.update(zip(controls, _observe_all(copy, [scenarios[index] for index in controls]), strict=True))
+    return mark_unknown(outcomes, scenarios, published)
 
 
 def _share_processes(scenarios: Sequence[Scenario]) -> list[list[int]]:

@@ -59,6 +59,7 @@ def _replies(release: Release) -> Iterator[Scenario]:
         "comments": Response([b": hello\n\n" + whole.replace(b"\ndata: ", b"\n: still here\nid: 1\ndata:")]),
         "split-everywhere": cut(whole.replace(b"\n", b"\r\n"), range(len(whole) // 2, len(whole))),
         "done-marker": Response([whole + b"data: [DONE]\n\n" + stream(replies.ERROR_EVENT)]),
+        "more-after-the-end": Response([whole, *[b": ping\n\n"] * 20]),
         "no-last-blank-line": Response([whole.rstrip()]),
         "cut-short": Response([whole[:-20]]),
         "cut-between-events": Response([whole[: whole.rindex(b"event:")]]),
