@@ -3,9 +3,10 @@ import json
 import pytest
 
 from patchkit.base.errors import CheckFailed
-from patchkit.omp.checks import check_syntax
+from patchkit.omp.checks import check_starts, check_syntax
 from patchkit.omp.install.packages import PACKAGE, Install
-from tests.support.edits import put
+from tests.support.edits import append, put
+from tests.support.features import write_entry
 
 pytestmark = pytest.mark.usefixtures("registry_access")
 
@@ -60,3 +61,16 @@ def test_a_bare_tarball_is_only_parsed(tmp_path):
         check_syntax(install, ["src/a.ts", "src/b.ts"])
     assert "src/b.ts:1" in caught.value.message
     assert "src/a.ts" not in caught.value.message
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("version", ["14.9.9", "19.9.4"])
+def test_starting_loads_the_code_that_version_does_not(real_omp, version):
+    install = real_omp(version)
+    if install.bundled:
+        write_entry(install)
+    check_starts(install)
+    append(install, "src/sdk.ts", 'throw new Error("broken on load");\n')
+    with pytest.raises(CheckFailed, match="broken on load") as caught:
+        check_starts(install)
+    assert len(caught.value.message) < 2500

@@ -63,9 +63,13 @@ def write_entry(install: Install) -> None:
         put(install, path, file.data, 0o755 if file.executable else 0o644)
 
 
+def in_project(files: Mapping[str, str]) -> dict[str, str]:
+    return {f"project/{name}": text for name, text in files.items()}
+
+
 def features(install: Install, project: Mapping[str, str] = {}) -> dict[str, Any]:
     """`project` holds the files of the folder that `omp` is started in."""
-    files = CHAT_HOME | EXTENSION | {f"project/{name}": text for name, text in project.items()}
+    files = CHAT_HOME | EXTENSION | in_project(project)
     seen: dict[str, Any] = {}
 
     def serve(request: Request) -> Response | None:

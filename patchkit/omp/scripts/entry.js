@@ -94,12 +94,18 @@ function tarOf(folder) {
 	return Buffer.concat([...blocks, Buffer.alloc(1024)]);
 }
 
+function tryResolve(name, folder) {
+	try {
+		return Bun.resolveSync(name, folder);
+	} catch {}
+}
+
 /** OMP redirects these imports to shims for old extensions, and would catch its own. */
 function shieldOwnImports() {
-	const files = new Map(release.shieldedImports.map(name => [name, Bun.resolveSync(name, root)]));
+	const files = new Map(release.shieldedImports.map(name => [name, tryResolve(name, root)]));
 	addPlugin(build =>
 		build.onResolve({ filter: new RegExp(`${anyOf([...files.keys()])}$`) }, ({ path: name, importer }) =>
-			ownFile.test(importer) ? { path: files.get(name) } : undefined,
+			ownFile.test(importer) && files.get(name) ? { path: files.get(name) } : undefined,
 		),
 	);
 }
@@ -172,26 +178,39 @@ function guardAgainstChanges() {
 		addPlugin(build =>
 			build.onResolve({ filter: /./ }, ({ path: name, importer }) => {
 				if (resolving || !ownFile.test(importer) || !/^(\.|@oh-my-pi\/)/.test(name)) return;
-				try {
-					resolving = true;
-					Bun.resolveSync(name, path.dirname(importer));
-				} catch {
-					throw refusal();
-				} finally {
-					resolving = false;
-				}
+				resolving = true;
+				const found = tryResolve(name, path.dirname(importer));
+				resolving = false;
+				if (!found) throw refusal();
 			}),
 		);
 	}
 
-	const poll = () => setInterval(look, 1000).unref();
+	/** Threads and helper processes start from this file, which may by now be another release's. */
+	function refuseHelper(command) {
+		const isHelper = [command].flat().some(word => `${word}`.startsWith("__omp_worker_"));
+		if (isHelper && identity(root) !== atStart.get(root)) throw refusal();
+	}
+	globalThis.Worker = new Proxy(Worker, {
+		construct(target, args, newTarget) {
+			refuseHelper(args[1]?.argv);
+			return Reflect.construct(target, args, newTarget);
+		},
+	});
+	Bun.spawn = new Proxy(Bun.spawn, {
+		apply(target, self, args) {
+			refuseHelper(args[0]?.cmd ?? args[0]);
+			return Reflect.apply(target, self, args);
+		},
+	});
+
 	try {
 		// A package's own folder shows patchkit at work, and the one above it a package manager.
 		for (const folder of new Set([...packages, ...packages.map(path.dirname)])) {
 			fs.watch(folder, { persistent: false }, look).on("error", look);
 		}
 	} catch {
-		poll(); // The system has no watches left.
+		setInterval(look, 1000).unref(); // The system has no watches left.
 	}
 	return {
 		refuse(file) {
