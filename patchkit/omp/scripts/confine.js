@@ -66,6 +66,12 @@ net.Socket.prototype.connect = function (...args) {
 	process.nextTick(() => this.destroy(refusal("a socket")));
 	return this;
 };
+// Before 1.4, they go through a `fetch` of Bun's own.
+for (const client of Bun.semver.order(Bun.version, "1.4.0") < 0 ? [require("node:http"), require("node:https")] : []) {
+	client.request = client.get = () => {
+		throw refusal("a socket");
+	};
+}
 Bun.connect = async () => {
 	throw refusal("a socket");
 };

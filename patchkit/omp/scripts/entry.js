@@ -56,7 +56,8 @@ function loadAsBundled() {
 		build.onLoad({ filter }, ({ path: file }) => {
 			stale.refuse(file);
 			const loader = path.extname(file).slice(1);
-			let contents = fs.readFileSync(file, "utf8");
+			// Before 1.5, Bun does not run what a plugin gives it unless that looks like a module.
+			let contents = `${fs.readFileSync(file, "utf8")}\nexport {};`;
 			if (rewrites.has(file)) contents = contents.replaceAll(...rewrites.get(file));
 			if (loader === "tsx") contents = contents.replace("/** @jsxImportSource", "/** @jsxRuntime automatic */$&");
 			if (definesFields || !/\bclass\s[^;]*\{/.test(contents)) return { contents, loader };
