@@ -33,8 +33,8 @@ _TOKEN = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-|(?<![^\W_])(?=[a-zA-Z]*+\d)(?=\
 _BEFORE_A_COMMIT = ("commit", "commits", "compare", "blob", "tree", "raw")
 # The longer parts of services' own paths.
 _ORDINARY_PARTS = (
-    "responses", "completions", "backend-api", "compatible-mode", "services", "generation", "text-generation",
-    "multimodal-generation", "deployments", "repository", "artifactory", "registry", "packages",
+    "responses", "completions", "anthropic", "backend-api", "compatible-mode", "services", "generation",
+    "text-generation", "multimodal-generation", "deployments", "repository", "artifactory", "registry", "packages",
 )  # fmt: skip
 
 

@@ -7,30 +7,34 @@ import click
 
 from patchkit.cli.common import Options, command, finish, open_workspace
 from patchkit.commands.status import report
-from patchkit.oracle.doctor.diagnose import diagnose
+from patchkit.oracle.doctor.diagnose import DEFAULT_QUERY, diagnose
 from patchkit.oracle.doctor.explain import MOST_BYTES
 
-_QUERY = "What is the latest stable release of Python?"
 _SHOWN_ADDRESSES = 10
+_REQUESTS = {
+    True: "the web_search tool, forced by tool_choice",
+    False: "the web_search tool, which the model may skip: no tool_choice",
+    None: "not seen: OMP would renew the login first",
+}
 
 
 @command("doctor")
 @click.option("--provider", "--model", "choice", metavar="NAME", help="Explain `omp q` with this explicit choice.")
-@click.option("--reply", type=click.File("rb"), metavar="FILE", help="Explain a saved SSE reply, layer by layer.")
+@click.option("--reply", type=click.File("rb"), metavar="FILE", help="Explain a saved reply, layer by layer.")
 @click.option("--live", is_flag=True, help="Send one real search to your gateway, and explain its reply.")
 @click.option("--query", metavar="TEXT", help="What --live searches for.")
 def doctor(options: Options, choice: str | None, reply: BinaryIO | None, live: bool, query: str | None) -> None:
     """Explain where a search goes, and which sources it shows.
 
-    Reads your real OMP configuration, changes nothing and prints no key. Exits with 1 if it finds a cause for a bad
-    search.
+    Asks the installed OMP, on a copy of your real configuration. Changes nothing and prints no key. Exits with 1 if it
+    finds a cause for a bad search, or could not ask.
     """
     if (reply and live) or (query and not live):
         raise click.UsageError("Give either --reply, or --live with or without --query.")
     workspace = open_workspace(options)
     states = {patch.id: patch.state for patch in report(workspace).patches}
     saved = reply.read(MOST_BYTES + 1) if reply else None
-    found = diagnose(workspace.install.version, states, choice, saved, (query or _QUERY) if live else None)
+    found = diagnose(workspace.install, states, choice, saved, (query or DEFAULT_QUERY) if live else None)
     finish(options, found, _lines(found), not found["findings"])
 
 
@@ -40,12 +44,11 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     yield from _selection(found["selection"])
     yield _heading("Does the backend search?")
     if backend := found["selection"]["backend"]:
-        forcing = "forced by tool_choice" if backend["forces_search"] else "which the model may skip: no tool_choice"
         own = backend["kind"] == "dashscope"
-        yield _row("request", "as the dashscope settings say" if own else f"the web_search tool, {forcing}")
+        yield _row("request", "as the dashscope settings say" if own else _REQUESTS[backend["forces_search"]])
     if reply := found["reply"]:
         yield from _reply(reply)
-    elif not (backend and backend["kind"] == "dashscope"):
+    else:
         yield _row("reply", "none to look at; give --live or --reply FILE")
     yield _heading("Findings" if found["findings"] else "No findings")
     for finding in found["findings"]:
@@ -59,13 +62,17 @@ def _selection(selection: dict[str, Any]) -> Iterator[str]:
     yield _row(
         "preference", f"{', '.join(preference['names'])}, from {preference['setting']}" if preference else "none"
     )
-    yield _row("in a session", ", ".join(selection["chain"]) or "no provider")
-    same = selection["command_chain"] == selection["chain"]
-    yield _row("in omp q", "the same" if same else ", ".join(selection["command_chain"]) or "no provider")
+    yield _row("in a session", _chain(selection["chain"]))
+    same = selection["chain"] and selection["command_chain"] == selection["chain"]
+    yield _row("in omp q", "the same" if same else _chain(selection["command_chain"]))
     yield _row("wanted model", f"{wanted['name']}, from {wanted['setting']}" if wanted else "none")
     for model in selection["models"]:
         yield _row("match" if model["matches"] else "no match", f"{model['name']}: {model['reason']}")
     yield _row("codex backend", f"{backend['url']}, with the key from {backend['key']}" if backend else "none")
+
+
+def _chain(providers: list[str] | None) -> str:
+    return "unknown" if providers is None else ", ".join(providers) or "no provider"
 
 
 def _reply(reply: dict[str, Any]) -> Iterator[str]:

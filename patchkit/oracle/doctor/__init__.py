@@ -1,1 +1,1 @@
-"""Explains the user's own searches with the reference."""
+"""Explains the user's own searches, by asking the installed OMP."""
