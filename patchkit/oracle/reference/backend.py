@@ -114,15 +114,6 @@ def objection_to(models: object, release: Release) -> str | None:
     return None
 
 
-def secrets_in(models: object) -> list[str]:
-    """Return every key and header value as it is written, in a file that OMP discards too."""
-    providers = list(as_object(setting(models, "providers")).values())
-    holders = providers + [model for provider in providers for model in as_objects(setting(provider, "models"))]
-    holders += [each for provider in providers for each in as_object(setting(provider, "modelOverrides")).values()]
-    values = [v for h in holders for v in [setting(h, "apiKey"), *as_object(setting(h, "headers")).values()]]
-    return as_texts(values)
-
-
 def wanted_model(config: object, env: Mapping[str, str]) -> str:
     """Return the name of the model to search with, or "" if the user has named none."""
     return first_of(env.get(MODEL_VARIABLE)) or first_of(setting(config, "modelRoles.default"))
