@@ -9,11 +9,12 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from patchkit.engine.workspace import Workspace
+
 from benchmarks.speed.timing import Job, in_turns, patchkit, print_table, run
 from patchkit.base.folders import state_dir
 from patchkit.base.tree import MAIN
 from patchkit.diffs.write import write_diff
-from patchkit.engine.workspace import Workspace
 from patchkit.omp.install.packages import PACKAGE, Install
 from patchkit.omp.releases.registry import download_tarball
 from patchkit.omp.sandbox import confine

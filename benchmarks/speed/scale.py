@@ -5,8 +5,9 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.speed.timing import Job, in_turns, patchkit, peak_megabytes, print_table
 from patchkit.engine.workspace import Workspace
+
+from benchmarks.speed.timing import Job, in_turns, patchkit, peak_megabytes, print_table
 from patchkit.omp.install.packages import Install
 from patchkit.store.records import seal
 from tests.support.toy import Toy

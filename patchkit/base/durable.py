@@ -1,6 +1,7 @@
 """Writes that are whole or absent, whenever the process or the machine stops."""
 
 import os
+import sys
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -33,20 +34,41 @@ def _sync(location: str | Path) -> None:
         os.close(descriptor)
 
 
-def replace_file(path: Path, data: bytes, scratch: Path | None = None, synced: bool = True) -> None:
+def flush_drive(location: str | Path) -> None:
+    """On macOS, fsync leaves its data in the drive's own cache. This empties that cache, of every earlier sync too."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        descriptor = os.open(location, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # Network file systems have no such call.
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        finally:
+            os.close(descriptor)
+
+
+def replace_file(
+    path: Path, data: bytes, scratch: Path | None = None, synced: bool = True, mode: int | None = None
+) -> None:
     """Write a new file, in `scratch` or beside `path`, and rename it into place."""
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
-    draft = (scratch or path.parent) / f".{path.name}.{os.getpid()}"
+    draft = (scratch or path.parent) / f".{path.name}.{os.getpid()}.{id(data):x}"
     try:
         draft.write_bytes(data)
-        sync([draft] if synced else [])
+        if mode is not None:
+            draft.chmod(mode)
+        if synced:
+            _sync(draft)
+            flush_drive(draft)
         draft.replace(path)
     except BaseException:
         with suppress(OSError):
             draft.unlink()
         raise
-    sync([path.parent] if synced else [])
+    if synced:
+        _sync(path.parent)
+        flush_drive(path.parent)
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:

@@ -17,5 +17,13 @@ def state_dir() -> Path:
     return _folder("XDG_STATE_HOME", ".local/state")
 
 
+def make_state_dir() -> Path:
+    """Only its owner may enter it, since a hand edit may hold a key."""
+    (folder := state_dir()).mkdir(0o700, parents=True, exist_ok=True)
+    if folder.stat().st_mode & 0o077:
+        folder.chmod(0o700)
+    return folder
+
+
 def cache_dir() -> Path:
     return _folder("XDG_CACHE_HOME", ".cache")

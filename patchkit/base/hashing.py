@@ -61,7 +61,7 @@ def is_executable(mark: Fingerprint) -> bool:
     return mark.endswith(_EXECUTABLE)
 
 
-def settle_mode(found: Fingerprint | None, *known: Fingerprint | None) -> Fingerprint | None:
+def overlook_mode(found: Fingerprint | None, *known: Fingerprint | None) -> Fingerprint | None:
     """Overlook the mode on disk unless a patch changes it: package managers set modes as they please."""
     modes = {is_executable(mark) for mark in known if mark}
     return with_mode(found.removesuffix(_EXECUTABLE), modes.pop()) if found and len(modes) == 1 else found

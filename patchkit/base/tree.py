@@ -1,7 +1,8 @@
 """Files in memory, and how a path names a file in any of OMP's packages.
 
 A path is relative to the main package, with forward slashes. A sibling's files stand where npm nests them,
-`node_modules/@oh-my-pi/pi-tui/src/x.ts`, wherever that package really lies.
+`node_modules/@oh-my-pi/pi-tui/src/x.ts`, wherever that package really lies. A further copy of a sibling is named
+after the package that loads it: `node_modules/@oh-my-pi/pi-ai/node_modules/@oh-my-pi/pi-utils/src/x.ts`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -32,12 +33,28 @@ def split_path(path: str) -> tuple[str, str]:
     """Return the package (without its scope) that holds a path, and the path inside it."""
     if not path.startswith(_SIBLINGS):
         return MAIN, path
-    package, _, inner = path.removeprefix(_SIBLINGS).partition("/")
-    return package, inner
+    loader, nesting, rest = path.removeprefix(_SIBLINGS).rpartition(f"/{_SIBLINGS}")
+    package, _, inner = rest.partition("/")
+    return loader + nesting + package, inner
 
 
 def join_path(package: str, inner: str) -> str:
     return inner if package == MAIN else f"{_SIBLINGS}{package}/{inner}"
+
+
+def copy_name(loader: str, package: str) -> str:
+    return f"{loader}/{_SIBLINGS}{package}"
+
+
+def published_name(package: str) -> str:
+    """Return a package's own name, also for a further copy of it."""
+    return package.rpartition("/")[2]
+
+
+def first_copy_path(path: str) -> str:
+    """Return the path by which patches know a file that may lie in a further copy."""
+    package, inner = split_path(path)
+    return join_path(published_name(package), inner)
 
 
 def package_of_folder(folder: str) -> str:
@@ -51,6 +68,9 @@ class Overlay(Mapping[str, File]):
     def __init__(self, below: Tree, changes: Changes) -> None:
         self.below = below
         self.changes = changes
+
+    def copy(self) -> "Overlay":
+        return Overlay(self.below, dict(self.changes))
 
     def __getitem__(self, path: str) -> File:
         if path not in self.changes:

@@ -5,20 +5,19 @@ from pathlib import Path
 
 import click
 
-from patchkit.cli.common import Options, command, finish, open_workspace
+from patchkit.cli.common import UNCONFIRMED, Options, command, finish, open_install, plural
 from patchkit.commands.audit.model import Audit
 from patchkit.commands.audit.release import audit_release
+from patchkit.engine.catalog import Catalog
+from patchkit.engine.snapshot import Snapshot, take_snapshot
 
 # Mending the first of these that occurs may mend those after it.
 _NEXT = [
-    ({"edit-on-patch", "stray"}, "`patchkit capture ID` keeps hand edits as a patch."),
-    ({"foreign-bundle"}, "`patchkit apply --force` saves a copy of the bundle and replaces it."),
-    ({"stale-bundle"}, "`patchkit apply` rebuilds the bundle."),
+    ({"wrong-version"}, "reinstall OMP, so that each package has the version that it asks for."),
+    ({"edit-on-patch", "stray"}, "`patchkit capture my-edits` keeps hand edits as a patch."),
+    ({"foreign-bundle"}, "`patchkit apply --force` saves a copy of that file and replaces it."),
+    ({"stale-bundle"}, "`patchkit apply` makes omp run the patched sources."),
 ]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _lines(found: Audit, against: str, diffs: dict[str, str], bare: bool) -> Iterator[str]:
@@ -27,11 +26,11 @@ def _lines(found: Audit, against: str, diffs: dict[str, str], bare: bool) -> Ite
         yield click.format_filename(f"{label} {difference.path}: {difference.reason}")
     yield from (f"unchecked {package}: {reason}" for package, reason in found.unchecked.items())
     if not found.confirmed:
-        yield "The published files are unconfirmed: the registry could not give them, so those first found serve."
-    verdict = f"Drift in {_count(len(found.drift), 'file')}" if found.drift else "No drift"
-    yield f"{verdict}: {_count(len(found.checked), 'package')} compared with {against}."
+        yield UNCONFIRMED
+    verdict = f"Drift in {plural(len(found.drift), 'file')}" if found.drift else "No drift"
+    yield f"{verdict}: {plural(len(found.checked), 'package')} compared with {against}."
     owners = {difference.owner for difference in found.drift}
-    owners -= {"stale-bundle"} if bare else set()  # Nothing can be rebuilt there.
+    owners -= {"stale-bundle"} if bare else set()  # Nothing can be run there.
     yield from [f"next: {advice}" for mended, advice in _NEXT if mended & owners][:1]
     if diffs:
         yield "\n" + "".join(diffs.values()).removesuffix("\n")
@@ -56,22 +55,26 @@ def audit(options: Options, packages: tuple[str, ...], source: Path | None, ref:
     """
     if ref is not None and not source:
         raise click.UsageError("--ref needs --source.")
-    workspace = open_workspace(options)
-    install, commit = workspace.install, None
+    managed, catalog = open_install(options), Catalog(options.manifest)
+    install, commit = managed.install, None
     if source:
         from patchkit.commands.audit.source import audit_source
         from patchkit.omp.releases.monorepo import Repository
 
         repository = Repository(source)
         commit = repository.release(install.version) if ref is None else repository.commit(ref)
-        found, against = audit_source(workspace, commit, packages), f"commit {commit.id[:10]}"
-    else:
-        found, against = audit_release(workspace, packages), f"the published OMP {install.version}"
+
+    def compare() -> tuple[Snapshot, Audit]:
+        snapshot = take_snapshot(managed, catalog, [patch.id for patch in catalog.listed(install.version)])
+        return snapshot, audit_source(snapshot, commit, packages) if commit else audit_release(snapshot, packages)
+
+    snapshot, found = managed.read_consistent(compare)
+    against = f"commit {commit.id[:10]}" if commit else f"the published OMP {install.version}"
     diffs = {}
     if with_diffs and found.drift:
         from patchkit.commands.audit.show import drift_diffs
 
-        diffs = drift_diffs(workspace, found.drift, commit)
+        diffs = drift_diffs(snapshot, found.drift, commit)
     result = {
         "version": install.version,
         "root": install.root,

@@ -4,102 +4,146 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import click
 
-from patchkit.cli.common import Options, command, finish, open_workspace
+from patchkit.base.errors import PatchkitError
+from patchkit.cli.common import Options, changing, command, finish, plural
 from patchkit.cli.completion import patch_ids
 from patchkit.cli.status import describe, patch_lines
+from patchkit.commands.apply import apply as apply_patches
+from patchkit.commands.revert import revert as revert_patches
 from patchkit.commands.status import Report, report
-from patchkit.engine import pipeline
-from patchkit.engine.pipeline import Result
+from patchkit.engine.catalog import Catalog
+from patchkit.engine.change import Result
 from patchkit.engine.plan import Flags
-from patchkit.engine.workspace import Workspace
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 force_option = click.option("--force", is_flag=True, help="Overwrite hand edits, after saving a copy of each.")
 verify_option = click.option(
     "--no-verify", "verify", is_flag=True, flag_value=False, default=True, help="Run nothing to check the result."
 )
+keep_going_option = click.option(
+    "--keep-going", is_flag=True, help="Leave out a patch that conflicts or fails a check; apply the rest."
+)
+_save_option = click.option("--save", is_flag=True, help="Also write the choice into your manifest.")
 _ids_argument = click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=patch_ids)
+_FILES_SHOWN = 20
 
 
-def _plan_lines(result: Result) -> Iterator[str]:
-    plan = result.plan
+def _plan_lines(result: Result, found: Report, verbose: bool) -> Iterator[str]:
+    plan, states = result.plan, {patch.id: patch for patch in found.patches}
+    yield from (f"would revert {name}" for name in plan.before.ids if name not in plan.after.ids)
     for applied in plan.after.patches:
-        if applied not in plan.before.patches or not plan.writes.keys().isdisjoint(applied.paths):
-            yield f"would apply {applied.patch.id}"
+        name = applied.patch.id
+        if name not in plan.before.ids or not plan.writes.keys().isdisjoint(applied.paths):
+            yield f"would apply {name}"
             yield from (f"  {note}" for note in applied.notes)
+        if failure := name in states and states[name].failure:
+            yield f"{name} has failed a check as it is: {failure.splitlines()[0]}"
+        if applied.paths and len(applied.cannot_run) >= len(applied.paths):
+            yield f"{name} would be not-live: {': '.join(min(applied.cannot_run.items()))}"
     yield from (f"would leave out {name}: {reason}" for name, reason in plan.conflicts.items())
-    yield from (f"would write {path}" if change.new else f"would delete {path}" for path, change in plan.writes.items())
+    files = [f"would write {path}" if change.new else f"would delete {path}" for path, change in plan.writes.items()]
+    yield from files if verbose or len(files) <= _FILES_SHOWN else [f"would change {len(files)} files"]
     yield from (f"would save your edit of {path}" for path in plan.edits)
-    yield from ["would rebuild the bundle"] * plan.rebuild
+    if plan.checks:
+        yield f"would check: {_kinds(check.name for check in plan.checks)}"
+
+
+def _kinds(checks: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(name.partition(":")[0] for name in checks))
 
 
 def _closing_lines(result: Result) -> Iterator[str]:
+    yield from result.notes
     if not (operation := result.operation):
         yield "Nothing to do."
         return
     yield from (f"Saved your edit of {path} as {copy}" for path, copy in operation.rescued.items())
-    count = len(operation.writes)
-    checks = f"; passed: {', '.join(dict.fromkeys(c.partition(':')[0] for c in operation.checks))}"
-    yield f"Operation {operation.number}: {count} file{'s' * (count != 1)} changed{checks * bool(operation.checks)}."
-    if count:
+    passed = f"; passed: {_kinds(operation.checks)}" * bool(operation.checks)
+    yield f"Operation {operation.number}: {plural(len(operation.writes), 'file')} changed{passed}."
+    if operation.writes:
         yield "Restart any omp that is running."
 
 
 def show_change(
-    options: Options,
-    workspace: Workspace,
-    result: Result,
-    flags: Flags,
-    intro: Iterable[str] = (),
-    more: Mapping[str, object] = {},
+    options: Options, result: Result, flags: Flags, intro: Iterable[str] = (), more: Mapping[str, object] = {}
 ) -> None:
     """Report a change by the states that are then on disk, not by what was meant."""
-    plan, operation = result
+    snapshot, plan, operation, notes = result
     removed = [name for name in plan.before.ids if name not in plan.after.ids]
-    concerned = {*plan.after.ids, *plan.conflicts}
-    # With every file published again, the text has no state to show, and finding them would mean placing each patch.
-    all_gone = plan.writes.keys() >= plan.before.sources.keys()
-    needs_states = options.json or concerned or not all_gone or plan.after.choice.only is None
-    found = report(workspace, plan.conflicts, lenient=True) if needs_states else Report([], True, False)
     # Undoing a capture leaves its edits, which are still that patch.
-    concerned |= {p.id for p in found.patches if p.id in removed and p.state in ("applied", "not-live")}
-    whole = plan.after.choice.only is None
-    shown = [patch for patch in found.patches if patch.id in concerned or (patch.state == "upstream" and whole)]
+    concerned = {*plan.after.ids, *plan.conflicts, *(name for name in removed if name in snapshot.record.ids)}
+    if plan.after.choice.only is None:
+        concerned |= {patch.id for patch in snapshot.listed if patch.upstream and patch.enabled}
+    needs_states = options.json or concerned
+    found = report(snapshot, plan.conflicts, None if options.json else concerned) if needs_states else Report([])
+    shown = [patch for patch in found.patches if patch.id in concerned]
     if flags.dry_run:
-        lines = [*(f"would revert {name}" for name in removed), *_plan_lines(result)] or ["Nothing to do."]
+        lines = list(_plan_lines(result, found, options.verbose)) or ["Nothing to do."]
+        ok = not (flags.verify and any(patch.failure for patch in shown if patch.id in plan.after.ids))
+        idle = any(each.paths and len(each.cannot_run) >= len(each.paths) for each in plan.after.patches)
+        ok = ok and not (flags.verify and idle)
     else:
-        reverted = [f"{'reverted':9} {name}" for name in removed if name not in concerned]
-        lines = [*reverted, *patch_lines(found._replace(patches=shown), details=False), *_closing_lines(result)]
-    dormant = flags.verify and not flags.dry_run and any(patch.state == "not-live" for patch in shown)
-    outcome = (describe(workspace.install, found) if options.json else {}) | {
+        fresh = {each.patch.id for each in plan.after.patches if not plan.writes.keys().isdisjoint(each.paths)}
+        lines = [f"{'reverted':9} {name}" for name in removed if name not in concerned]
+        lines += [*patch_lines(found._replace(patches=shown), options.verbose, fresh), *_closing_lines(result)]
+        ok = not (flags.verify and any(patch.state in ("not-live", "failed") for patch in shown))
+    writes = operation.writes if operation else plan.writes
+    outcome = (describe(snapshot.install, found) if options.json else {}) | {
         "dry_run": flags.dry_run,
         "operation": operation and operation.number,
         "added": [name for name in plan.after.ids if name not in plan.before.ids],
         "removed": removed,
         "conflicts": plan.conflicts,
-        "files": list(operation.writes if operation else plan.writes),
-        "rebuild": plan.rebuild,
+        "files": list(writes),
+        "rebuild": snapshot.install.entry in writes and bool(plan.after.entry),
         "checks": operation.checks if operation else [],
+        "notes": notes,
         "rescued": operation.rescued if operation else {},
     }
-    finish(options, {**outcome, **more}, [*intro, *lines], ok=not plan.conflicts and not dormant)
+    finish(options, {**outcome, **more}, [*intro, *lines], ok=ok and not plan.conflicts)
+
+
+def _change(options: Options, ids: tuple[str, ...], enabled: bool, save: bool, flags: Flags) -> None:
+    if save and not ids:
+        raise click.UsageError("--save needs the ids of the patches to save the choice for.")
+    with changing(options, follow=enabled and not flags.dry_run) as managed:
+        catalog, manifest = Catalog(options.manifest), None
+        if save:
+            from patchkit.manifest.edit import editable_manifest, save_enabled
+
+            manifest = editable_manifest(options.manifest)
+            _require_listed(ids, catalog, managed.install.version)
+        result = (apply_patches if enabled else revert_patches)(managed, catalog, ids, flags)
+        saving = [name for name in ids if name not in result.plan.conflicts] if save else []
+        if saving and not flags.dry_run:
+            save_enabled(options.manifest, dict.fromkeys(saving, enabled))
+            result.snapshot.catalog.forget()
+        verb, choice = "would save" if flags.dry_run else "Saved", "on" if enabled else "off"
+        intro = [f"{verb} in {manifest} that {name} is {choice}." for name in saving]
+        show_change(options, result, flags, intro, {"saved": manifest} if save else {})
+
+
+def _require_listed(ids: Iterable[str], catalog: Catalog, version: str) -> None:
+    for name in ids:
+        if not catalog.manifest(version).get(name):
+            raise PatchkitError(
+                f"The manifest has no patch `{name}` to save a choice for.", "`patchkit status` lists them."
+            )
 
 
 @command("apply")
 @_ids_argument
 @dry_run_option
 @verify_option
-@click.option("--keep-going", is_flag=True, help="Leave out a patch that conflicts or fails a check; apply the rest.")
+@keep_going_option
 @force_option
-def apply(options: Options, ids: tuple[str, ...], **given: bool) -> None:
+@_save_option
+def apply(options: Options, ids: tuple[str, ...], save: bool, **given: bool) -> None:
     """Bring in every enabled patch, or add the named ones.
 
-    All or nothing: the result must parse, start and behave, or the install is restored.
+    All or nothing: the result must parse, type-check, start and behave, or the install is restored.
     """
-    flags = Flags(**given)
-    workspace = open_workspace(options, follow=not flags.dry_run)
-    with workspace.accounting():
-        show_change(options, workspace, pipeline.apply(workspace, ids, flags), flags)
+    _change(options, ids, True, save, flags_of(given))
 
 
 @command("revert")
@@ -107,12 +151,15 @@ def apply(options: Options, ids: tuple[str, ...], **given: bool) -> None:
 @dry_run_option
 @verify_option
 @force_option
-def revert(options: Options, ids: tuple[str, ...], **given: bool) -> None:
+@_save_option
+def revert(options: Options, ids: tuple[str, ...], save: bool, **given: bool) -> None:
     """Take out the named patches, or all of them.
 
     A named patch stays off until `apply ID`. With no ID, OMP is the published release until the next `apply`.
     """
-    flags = Flags(**given)
-    workspace = open_workspace(options)
-    with workspace.accounting():
-        show_change(options, workspace, pipeline.revert(workspace, ids, flags), flags)
+    _change(options, ids, False, save, flags_of(given))
+
+
+def flags_of(given: Mapping[str, bool]) -> Flags:
+    """Turn a command's options into the engine's flags."""
+    return Flags(**given, passed=())

@@ -1,15 +1,23 @@
-"""What every command shares: the three global options, and printing a result."""
+"""What every command shares: the global options, finding the install, and printing a result."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
-if TYPE_CHECKING:
-    from patchkit.engine.workspace import Workspace
+from patchkit.base.errors import annotate_errors
+from patchkit.engine.catalog import Catalog
+from patchkit.engine.managed import ManagedInstall
+from patchkit.engine.snapshot import Snapshot, recorded_snapshot
+from patchkit.omp.install.locate import find_install
 
+UNCONFIRMED = (
+    "The registry could not give the published files, so patchkit is using the installed files as the baseline."
+)
 CommandT = TypeVar("CommandT", bound=click.Command)
 
 
@@ -19,6 +27,7 @@ class Options:
     root: Path | None = None
     manifest: Path | None = None
     json = False
+    verbose = False
 
 
 pass_options = click.make_pass_decorator(Options, ensure=True)
@@ -45,6 +54,7 @@ def with_global_options(command: CommandT) -> CommandT:
             help="Use this manifest alone. Default: your own, else the built-in one.",
             **shared,
         ),
+        click.Option(["--verbose", "-v"], is_flag=True, help="Print the details too.", **shared),
         click.Option(["--json"], is_flag=True, help="Print one JSON object.", **shared),
     ]
     return command
@@ -55,18 +65,47 @@ def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
     return lambda function: with_global_options(click.command(name)(pass_options(function)))
 
 
+def plural(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def with_options_in_hints(options: Options, text: str) -> str:
+    """Make each command that a text suggests work on the install and the manifest that this one was given."""
+    given = [(name, path) for name, path in (("--root", options.root), ("--manifest", options.manifest)) if path]
+    if not given or "patchkit " not in text:
+        return text
+    import shlex
+
+    def extended(hint: re.Match[str]) -> str:
+        lacking = [f" {name} {shlex.quote(str(path))}" for name, path in given if name not in hint[0]]
+        return hint[0] + "".join(lacking)
+
+    return re.sub(r"(?m)(?<=`)patchkit (?!launcher)[^`\n]+(?=`)|(?<=next: )patchkit (?!launcher).+$", extended, text)
+
+
 def finish(options: Options, result: Mapping[str, object], lines: Iterable[str], ok: bool = True) -> None:
     """Print a command's result, as JSON or as text, and exit: 1 if it is a finding."""
     if options.json:
         click.echo(json.dumps({"ok": ok, **result}, default=str))
     elif text := "\n".join(lines):
-        click.echo(text)
+        click.echo(with_options_in_hints(options, text))
     raise click.exceptions.Exit(0 if ok else 1)
 
 
-def open_workspace(options: Options, follow: bool = False) -> "Workspace":
+def open_install(options: Options, follow: bool = False) -> ManagedInstall:
     """`follow` lets a private install catch up with its original first."""
-    from patchkit.engine.workspace import Workspace
-    from patchkit.omp.install.locate import find_install
+    return ManagedInstall(find_install(options.root, follow=follow), on_path=options.root is None)
 
-    return Workspace(find_install(options.root, follow=follow), options.manifest, on_path=options.root is None)
+
+@contextmanager
+def changing(options: Options, follow: bool = False) -> Iterator[ManagedInstall]:
+    """Open the install for a command that writes, whose errors must say how things stand."""
+    managed = open_install(options, follow)
+    with annotate_errors(lambda: managed.standing):
+        yield managed
+
+
+def open_snapshot(options: Options) -> Snapshot:
+    """Look at the install, for a command that only needs its release and the user's choice."""
+    managed = open_install(options)
+    return managed.read_consistent(lambda: recorded_snapshot(managed, Catalog(options.manifest)))

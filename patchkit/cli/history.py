@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from patchkit.cli.change import dry_run_option, force_option, show_change
-from patchkit.cli.common import Options, command, finish, open_workspace
+from patchkit.cli.change import dry_run_option, flags_of, force_option, show_change
+from patchkit.cli.common import Options, changing, command, finish, open_install
 from patchkit.commands import rollback as history
-from patchkit.engine.plan import Flags
+from patchkit.engine.catalog import Catalog
 from patchkit.store.records import Operation
 
 
@@ -40,9 +40,8 @@ def _lines(entry: dict[str, Any]) -> Iterator[str]:
 @click.option("-n", "--limit", type=click.IntRange(min=1), metavar="N", help="Show only the last N.")
 def log(options: Options, limit: int | None) -> None:
     """List the numbered operations, the latest first."""
-    workspace = open_workspace(options)
-    workspace.recover()
-    entries = [_entry(operation) for operation in islice(workspace.store.operations(), limit)]
+    managed = open_install(options)
+    entries = managed.read_consistent(lambda: [*map(_entry, islice(managed.store.operations(), limit))])
     lines = (line for entry in entries for line in _lines(entry))
     finish(options, {"operations": entries}, lines if entries else ["Nothing has been done to this install."])
 
@@ -56,7 +55,6 @@ def rollback(options: Options, number: int | None, **given: bool) -> None:
 
     It restores the exact bytes and the choice of patches from the store, and is an operation itself.
     """
-    flags = Flags(verify=False, **given)
-    workspace = open_workspace(options)
-    with workspace.accounting():
-        show_change(options, workspace, history.rollback(workspace, number, flags), flags)
+    flags = flags_of(given)._replace(verify=False)
+    with changing(options) as managed:
+        show_change(options, history.rollback(managed, Catalog(options.manifest), number, flags), flags)

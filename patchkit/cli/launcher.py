@@ -14,8 +14,8 @@ from patchkit.base.errors import PatchkitError
 from patchkit.cli.common import Options, command, finish, with_global_options
 
 if TYPE_CHECKING:
-    from patchkit.engine.pipeline import Result
-    from patchkit.engine.workspace import Workspace
+    from patchkit.engine.change import Result
+    from patchkit.engine.managed import ManagedInstall
 
 # However the registry or a check hangs, omp starts after this long.
 _PATIENCE_SECONDS = 300
@@ -44,10 +44,12 @@ def _path_advice(path: Path) -> Iterator[str]:
 def install(options: Options, folder: Path | None) -> None:
     """Put the launcher in front of the real omp."""
     from patchkit.cli.status import describe, patch_lines
+    from patchkit.commands.apply import chosen_catalog
     from patchkit.commands.launcher.refresh import refresh, restore_missing
     from patchkit.commands.launcher.script import default_folder, install_launcher, require_posix
     from patchkit.commands.status import report
     from patchkit.commands.upgrade import bring_patches
+    from patchkit.engine.snapshot import take_snapshot
     from patchkit.omp.install.locate import find_original, needs_private, version_of
     from patchkit.omp.install.on_path import launcher_is_first
 
@@ -59,30 +61,30 @@ def install(options: Options, folder: Path | None) -> None:
     private = needs_private(original)
     path = install_launcher(folder or default_folder(original.command), original.command)
 
-    def bring(workspace: "Workspace") -> "Result | None":
+    def bring(managed: "ManagedInstall") -> "Result | None":
         # Patching is all that a private install is for, so there no earlier `apply` is needed.
-        workspace.use_manifest(options.manifest)
-        return bring_patches(workspace) if private or options.manifest else restore_missing(workspace)
+        return bring_patches(managed, options.manifest) if private or options.manifest else restore_missing(managed)
 
     try:
         refreshed = refresh(str(original.command), bring, always=True)
     except PatchkitError as error:
         raise type(error)(f"Installed {path}, but could not apply the patches. {error.message}", error.hint) from None
     assert refreshed
-    workspace, conflicts = refreshed.workspace, refreshed.result.conflicts if refreshed.result else {}
-    found, active = report(workspace, conflicts, lenient=True), launcher_is_first()
+    managed, conflicts = refreshed.managed, refreshed.result.plan.conflicts if refreshed.result else {}
+    snapshot = take_snapshot(managed, chosen_catalog(managed, options.manifest))
+    found, active = report(snapshot, conflicts), launcher_is_first()
     lines = [f"Installed {path}, in front of {original.command}."]
     if private:
-        lines.append(f"That cannot be patched, so the launcher runs a private OMP {workspace.install.version}.")
+        lines.append(f"That cannot be patched, so the launcher runs a private OMP {managed.install.version}.")
     if private and not active:
         found = found._replace(patches=[])  # They are not in the omp that the user runs.
     # What is still pending was not chosen, so it is none of the launcher's business.
-    kept = found._replace(patches=[patch for patch in found.patches if patch.state != "pending"])
-    lines += [*patch_lines(kept, details=False), *(() if active else _path_advice(path))]
-    if workspace.record.choice.only == []:
+    kept = found._replace(patches=[patch for patch in found.patches if patch.state not in ("pending", "off")])
+    lines += [*patch_lines(kept, options.verbose), *(() if active else _path_advice(path))]
+    if snapshot.record.choice.only == []:
         lines.append("It will keep the patches that you choose with `patchkit apply`.")
     outcome = {"launcher": path, "original": original.command, "active": active, "private": private}
-    finish(options, outcome | describe(workspace.install, found), lines, ok=not conflicts)
+    finish(options, outcome | describe(managed.install, found), lines, ok=not conflicts)
 
 
 @command("remove")
@@ -126,7 +128,7 @@ def refresh_(real: str) -> None:
         refreshed = refresh(real, restore_missing, always=False)
         if not refreshed or not (result := refreshed.result):
             return
-        message = _summary(refreshed.workspace.install.version, result.plan.after.ids, result.conflicts)
+        message = _summary(refreshed.managed.install.version, result.plan.after.ids, result.plan.conflicts)
     except (Exception, _OutOfTime) as error:  # Even a fault of ours must not fill the screen at each start.
         reason = str(error).partition("\n")[0].rstrip(".:")
         message = f"omp may lack your patches (run `patchkit apply`): {reason}"

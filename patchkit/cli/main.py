@@ -1,15 +1,7 @@
 """The entry point: finds a command without importing the others, and turns errors into messages."""
 
-# ruff: noqa: E402
-import gc
-import gettext
-
-# A command is short-lived, and collecting while the imports run costs a tenth of `status`.
-gc.disable()
-# patchkit speaks English only, and click would search the disk for a translation of each of its messages.
-gettext.gettext = str  # type: ignore[assignment]
-
 import importlib
+import io
 import json
 import os
 import signal
@@ -20,27 +12,35 @@ from typing import NoReturn
 import click
 
 from patchkit import __version__
-from patchkit.base import progress
 from patchkit.base.errors import PatchkitError
-from patchkit.cli.common import Options, with_global_options
+from patchkit.cli.common import Options, with_global_options, with_options_in_hints
+from patchkit.cli.progress import show_progress
+from patchkit.omp.releases.limits import start_command
 
 # Command name -> "module:attribute" under patchkit.cli, in the order of --help.
 COMMANDS = {
     "status": "status:status",
     "apply": "change:apply",
     "revert": "change:revert",
-    "verify": "verify:verify",
-    "audit": "audit:audit",
-    "log": "history:log",
-    "rollback": "history:rollback",
-    "capture": "author:capture",
+    "show": "show:show",
+    "capture": "capture:capture",
     "import": "author:import_",
     "rebase": "rebase:rebase",
-    "try": "trial:try_",
+    "rename": "manage:rename",
+    "remove": "manage:remove",
     "upgrade": "upgrade:upgrade",
+    "try": "trial:try_",
     "launcher": "launcher:launcher",
+    "log": "history:log",
+    "rollback": "history:rollback",
+    "audit": "audit:audit",
+    "bisect": "bisect:bisect",
+    "verify": "verify:verify",
     "doctor": "doctor:doctor",
 }
+# These ask the registry again for what it lately failed to give. The others never wait for that.
+_ASKING_AGAIN = {"apply", "capture", "import", "rebase", "audit", "try", "upgrade", "launcher"}
+_INTERRUPTED = 130
 
 
 class _LazyGroup(click.Group):
@@ -52,8 +52,6 @@ class _LazyGroup(click.Group):
             return None
         module, attribute = COMMANDS[cmd_name].split(":")
         found: click.Command = getattr(importlib.import_module(f"patchkit.cli.{module}"), attribute)
-        gc.freeze()
-        gc.enable()
         return found
 
 
@@ -65,23 +63,48 @@ def patchkit() -> None:
 
     Exit status: 0 all well, 1 a finding, 2 bad input or an unusable environment.
     """
+    start_command(ask_again=click.get_current_context().invoked_subcommand in _ASKING_AGAIN)
 
 
-def _show_error(options: Options, message: str, hint: str | None) -> None:
-    click.echo(f"{click.style('error:', fg='red', bold=True)} {message}", err=True)
-    if hint:
-        click.echo(f"{click.style('hint:', bold=True)} {hint}", err=True)
-    if options.json:
-        click.echo(json.dumps({"ok": False, "error": message, "hint": hint}))
+def _explained(error: BaseException) -> tuple[PatchkitError, int]:
+    """Return what to tell the user of any error, and the exit status."""
+    if isinstance(error, PatchkitError):
+        return error, error.exit_status
+    if isinstance(error, KeyboardInterrupt | EOFError):
+        return PatchkitError("Interrupted.", "`patchkit status` shows how things stand."), _INTERRUPTED
+    if isinstance(error, OSError) and error.strerror:
+        # A failed write does not name its file.
+        where = error.filename2 or error.filename or "a file of OMP's, of patchkit's or in the temporary folder"
+        hint = "Make room on the disk or mend the permissions, and run this again."
+        return PatchkitError(f"Cannot use {where}: {error.strerror}.", hint), PatchkitError.exit_status
+    from patchkit.cli.crash import report_crash
+
+    return report_crash(error), PatchkitError.exit_status
+
+
+def _show_error(options: Options, error: BaseException) -> int:
+    from patchkit.base.redact import redact
+
+    problem, status = _explained(error)
+    standing = [note for note in getattr(error, "__notes__", ()) if note]
+    message = redact((" " if status == _INTERRUPTED else "\n").join([problem.message, *standing]))
+    hint = problem.hint and redact(problem.hint)
+    with suppress(OSError):  # The terminal may be gone.
+        click.echo(f"{click.style('error:', fg='red', bold=True)} {with_options_in_hints(options, message)}", err=True)
+        if hint:
+            click.echo(f"{click.style('hint:', bold=True)} {with_options_in_hints(options, hint)}", err=True)
+        if options.json:
+            click.echo(json.dumps({"ok": False, "error": message, "hint": hint}))
+    return status
 
 
 def main(arguments: list[str]) -> int:
     """Run one command line, and return its exit status."""
     options = Options()
-    # Known before parsing, so that a usage error is JSON too.
-    options.json = "--json" in arguments
+    # Known before parsing, so that a usage error is JSON too. What follows `--` is another program's.
+    options.json = "--json" in arguments[: arguments.index("--") if "--" in arguments else None]
     color = False if os.environ.get("NO_COLOR") else None
-    progress.listeners[:] = [lambda message: click.echo(f"{message} ...", err=True)]
+    show_progress()
     try:
         return int(patchkit.main(arguments, "patchkit", standalone_mode=False, obj=options, color=color) or 0)
     except click.ClickException as error:
@@ -89,21 +112,22 @@ def main(arguments: list[str]) -> int:
         if options.json:
             click.echo(json.dumps({"ok": False, "error": error.format_message(), "hint": None}))
         return 2
-    except click.Abort as abort:
-        message = " ".join(["Interrupted.", *getattr(abort.__cause__, "__notes__", ())])
-        problem, status = PatchkitError(message, "`patchkit status` shows how things stand."), 130
-    except PatchkitError as error:
-        problem, status = error, error.exit_status
-    except OSError as error:
-        problem, status = PatchkitError(str(error)), 2
-    with click.Context(patchkit, color=color):
-        _show_error(options, problem.message, problem.hint)
-    return status
+    except Exception as error:
+        with click.Context(patchkit, color=color):
+            is_abort = isinstance(error, click.Abort)
+            return _show_error(options, error.__cause__ or KeyboardInterrupt() if is_abort else error)
 
 
 def run() -> NoReturn:
-    # Being terminated unwinds like Ctrl-C, so that a half-made change is restored at once.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Being terminated, or losing the terminal, unwinds like Ctrl-C, so that a half-made change is restored at once.
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    for name in ("stdout", "stderr"):
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # On Windows a pipe has a legacy encoding.
+        else:
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115  (It was closed when patchkit started.)
     status = main(sys.argv[1:])
     with suppress(OSError):  # The reader of a pipe has gone.
         sys.stdout.flush()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from patchkit.base.errors import PatchkitError
-from patchkit.cli.common import Options, command, finish, open_workspace
+from patchkit.cli.common import Options, command, finish, open_snapshot
 from patchkit.cli.completion import patch_ids
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _rebase_file(options: Options, file: Path, base: str, onto: str | None) -> N
 
     with (
         open_release(base) as old,
-        open_release(onto) if onto else nullcontext(open_workspace(options).published) as new,
+        open_release(onto) if onto else nullcontext(open_snapshot(options).published) as new,
     ):
         diff, notes = rebase_file(file, old, new)
     if not options.json:
@@ -57,16 +57,15 @@ def _rebase_patch(options: Options, patch_id: str, onto: str | None, abort: bool
     from patchkit.commands.authoring import rebase as rebasing
     from patchkit.commands.authoring.releases import open_published
     from patchkit.engine.catalog import Catalog
-    from patchkit.engine.choice import switched_on
+    from patchkit.engine.selection import switched_on
     from patchkit.store.records import NO_CHOICE
 
     if onto:
         (published, version), catalog, choice = open_published(onto), Catalog(options.manifest), NO_CHOICE
     else:
-        workspace = open_workspace(options)
-        workspace.recover()
-        published, version = workspace.published, workspace.install.version
-        catalog, choice = workspace.catalog, workspace.record.choice
+        snapshot = open_snapshot(options)
+        published, version = snapshot.published, snapshot.install.version
+        catalog, choice = snapshot.catalog, snapshot.record.choice
     if abort:
         rebasing.abort(rebasing.work_folder(catalog, patch_id, version))
         finish(options, {"id": patch_id, "onto": version, "outcome": "aborted"}, ["The work folder is gone."])

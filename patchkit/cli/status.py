@@ -1,56 +1,83 @@
 """`patchkit status`, and the table of patches that other commands show too."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import click
 
-from patchkit.cli.common import Options, command, finish, open_workspace
-from patchkit.commands.status import Report, report
+from patchkit.cli.common import UNCONFIRMED, Options, command, finish, open_install
+from patchkit.commands.status import APPLY, PatchStatus, Report
+from patchkit.commands.status import status as find_states
+from patchkit.engine.catalog import Catalog
 from patchkit.omp.install.packages import Install
 
-_COLOURS = {"applied": "green", "upstream": "green", "off": None, "conflict": "red", "modified": "red"}
+_COLOURS = {"applied": "green", "upstream": "green", "off": None, "conflict": "red", "modified": "red", "failed": "red"}
+_NOTES_SHOWN = 3
+
+
+def describe_patch(patch: PatchStatus) -> dict[str, object]:
+    return {key: value for key, value in patch._asdict().items() if key not in ("cautions", "failure")}
 
 
 def describe(install: Install, found: Report) -> dict[str, object]:
     runtime = {
         "version": install.version,
         "root": install.root,
-        "runs_from": "bundle" if install.bundled else "source",
+        "runs_from": found.runs_from,
         "entry": install.entry,
         "siblings": {name: folder for name, folder in install.packages.items() if folder != install.root},
         "confirmed": found.confirmed,
     }
-    return {"runtime": runtime, "patches": [patch._asdict() for patch in found.patches]}
+    obstacle = found.obstacle and {"error": found.obstacle.message, "hint": found.obstacle.hint}
+    return {"runtime": runtime, "patches": [*map(describe_patch, found.patches)], "obstacle": obstacle}
 
 
-def patch_lines(found: Report, details: bool) -> Iterator[str]:
-    """One line for each patch, and more where it needs attention. `details` adds summaries and patches that are off."""
-    shown = [patch for patch in found.patches if details or patch.state != "off"]
-    width = max((len(patch.id) for patch in shown), default=0)
-    for patch in shown:
-        state = click.style(f"{patch.state:9}", fg=_COLOURS.get(patch.state, "yellow"))
-        reason, *more = patch.reason.split("\n")
-        yield f"{state} {patch.id:{width}}  {reason}{' (untested on this release)' * patch.untested}"
-        extra = [patch.summary] * (details and bool(patch.summary)) + more + patch.notes
-        if patch.next and patch.next != "patchkit apply":
+def state_line(patch: PatchStatus, width: int = 0) -> str:
+    state = click.style(f"{patch.state:9}", fg=_COLOURS.get(patch.state, "yellow"))
+    reason = patch.reason.partition("\n")[0].removesuffix(":")
+    if patch.state == "off" and patch.summary:
+        reason = click.style(patch.summary, dim=True)
+    return (
+        f"{state} {patch.id:{width}}  {reason}{' (untested on this release)' * (patch.untested and not patch.checked)}"
+    )
+
+
+def patch_lines(found: Report, verbose: bool, just_placed: Collection[str] = ()) -> Iterator[str]:
+    """One line for each patch, with its next step. A patch that was `just_placed` also says how it was ported."""
+    width = max((len(patch.id) for patch in found.patches), default=0)
+    for patch in found.patches:
+        yield state_line(patch, width)
+        extra = list(patch.cautions)
+        if verbose:
+            extra = [*[patch.summary] * (patch.state != "off"), *patch.reason.split("\n")[1:], *patch.notes]
+        elif patch.id in just_placed and (porting := [note for note in patch.notes if note not in extra]):
+            more = [f"`patchkit show {patch.id}` shows the result."] * (len(porting) > 1)
+            extra = [*porting[:_NOTES_SHOWN], *more, *extra]
+        if patch.next and patch.next != APPLY and (verbose or patch.state != "off"):
             extra.append(f"next: {patch.next}")
-        yield from (f"{'':10}{click.style(line, dim=True)}" for line in extra)
+        yield from (f"{'':10}{line}" for line in extra if line)
     if not found.confirmed:
-        yield "The published files are unconfirmed: the registry could not give them, so those first found serve."
+        yield UNCONFIRMED
     if found.stale_bundle:
         yield "The bundle still holds patches that are gone from src/."
-    if details and (found.stale_bundle or any(patch.next == "patchkit apply" for patch in shown)):
-        yield "next: patchkit apply"
 
 
 @command("status")
 def status(options: Options) -> None:
     """Show the runtime and each patch's state.
 
-    Exits with 1 if a patch is pending, outdated, modified, not-live or in conflict.
+    Exits with 1 if a patch is pending, outdated, modified, failed, not-live or in conflict.
     """
-    workspace = open_workspace(options)
-    install, found = workspace.install, report(workspace)
-    heading = f"OMP {install.version}, run from {'its bundle' if install.bundled else 'source'}, in {install.root}"
-    result = describe(install, found) | {"manifest": workspace.manifest.path} if options.json else {}
-    finish(options, result, [heading, *patch_lines(found, details=True)], found.ok)
+    managed, catalog = open_install(options), Catalog(options.manifest)
+    install, found = managed.install, find_states(managed, catalog)
+    source = "source" if found.runs_from == "source" else "its bundle"
+    lines = [f"OMP {install.version}, run from {source}, in {install.root}", *patch_lines(found, options.verbose)]
+    if found.obstacle:
+        lines += [
+            f"These patches cannot be applied as things stand. {found.obstacle.message}",
+            found.obstacle.hint or "",
+        ]
+    elif found.stale_bundle or any(patch.next == APPLY for patch in found.patches):
+        # A plain `apply` is all or nothing.
+        lines.append(f"next: {APPLY}" + " --keep-going" * any(patch.blocks_apply for patch in found.patches))
+    manifest = catalog.manifest(install.version).path
+    finish(options, describe(install, found) | {"manifest": manifest} if options.json else {}, lines, found.ok)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from patchkit.base.errors import PatchkitError
-from patchkit.cli.common import Options, command, finish, open_workspace
+from patchkit.cli.common import Options, command, finish, open_snapshot
 
 if TYPE_CHECKING:
     from patchkit.commands.trial import Verdict, Wish
@@ -100,12 +100,12 @@ def try_(options: Options, versions: tuple[str, ...], no_verify: bool) -> None:
     from patchkit.commands.trial import try_release, wish_of
 
     try:
-        workspace = open_workspace(options)
+        snapshot = open_snapshot(options)
     except PatchkitError:
         if options.root:
             raise
-        workspace = None
-    wish = wish_of(workspace, options.manifest, even_if_reverted=True)
+        snapshot = None
+    wish = wish_of(snapshot, options.manifest, even_if_reverted=True)
     releases = list(dict.fromkeys(map(exact_version, versions))) or [_default_version(wish)]
     wish.catalog.manifest(releases[0])  # A broken manifest is no release's fault.
     trials: dict[str, list[Verdict]] = {version: [] for version in releases}

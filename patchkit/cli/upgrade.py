@@ -2,11 +2,13 @@
 
 import click
 
-from patchkit.base.errors import PatchkitError
+from patchkit.base.errors import PatchkitError, annotate_errors
 from patchkit.cli.change import show_change
-from patchkit.cli.common import Options, command, finish, open_workspace
+from patchkit.cli.common import Options, command, finish, open_install, open_snapshot
 from patchkit.cli.trial import describe_trial, exact_version, trial_lines
+from patchkit.engine.catalog import Catalog
 from patchkit.engine.plan import Flags
+from patchkit.engine.snapshot import take_snapshot
 from patchkit.omp.install.locate import find_original
 from patchkit.omp.install.on_path import Original
 
@@ -26,9 +28,8 @@ def upgrade(options: Options, version: str | None, dry_run: bool, force: bool) -
     from patchkit.omp.install.managers import manager_for
 
     wanted = exact_version(version or "latest")
-    workspace = open_workspace(options, follow=not dry_run)
-    workspace.recover()
-    install = workspace.install
+    managed = open_install(options, follow=not dry_run)
+    install = managed.install
     if not version:
         wanted = max(wanted, install.version, key=parse_version)
     manager = None
@@ -36,10 +37,11 @@ def upgrade(options: Options, version: str | None, dry_run: bool, force: bool) -
         # Whatever would stop the upgrade is found before the slow part.
         original = Original(install.root / install.entry, install) if options.root else find_original()
         manager = manager_for(original, wanted)
-        hand_edits(workspace, force)
+        with annotate_errors():
+            hand_edits(managed.read_consistent(lambda: take_snapshot(managed, Catalog(options.manifest))), force)
 
     verdicts = try_release(
-        wish_of(workspace, options.manifest, even_if_reverted=False), wanted, verify=True, brisk=True
+        wish_of(open_snapshot(options), options.manifest, even_if_reverted=False), wanted, verify=True, brisk=True
     )
     lines = list(trial_lines(wanted, verdicts, each_behaviour=False))
     outcome = {"from": install.version, "to": wanted, "rehearsal": describe_trial(wanted, verdicts)}
@@ -50,13 +52,17 @@ def upgrade(options: Options, version: str | None, dry_run: bool, force: bool) -
             lines.append(f"next: patchkit rebase {troubled[0]} --onto {wanted}, or patchkit revert {troubled[0]}")
         finish(options, outcome | {"upgraded": False, "dry_run": dry_run}, lines, ok=not troubled)
 
-    rescued, complaint = replace_release(workspace, manager, force) if manager else ({}, None)
+    with annotate_errors(lambda: managed.standing):
+        rescued, complaint = (
+            replace_release(managed, Catalog(options.manifest), manager, force) if manager else ({}, None)
+        )
     saved = [f"Saved your edit of {path} as {copy}" for path, copy in rescued.items()]
-    workspace = open_workspace(options, follow=True)
-    now = workspace.install.version
+    managed = open_install(options, follow=True)
+    now = managed.install.version
     if now != install.version:
-        workspace.verdict = f"OMP is now {now}, without your patches."
-    result = bring_patches(workspace)
+        managed.standing = f"OMP is now {now}, without your patches."
+    with annotate_errors(lambda: managed.standing):
+        result = bring_patches(managed, options.manifest)
     if complaint or now != wanted:
         standing = f"OMP is {now}, with these patches: {', '.join(result.plan.after.ids) or 'none'}."
         raise PatchkitError(
@@ -67,4 +73,4 @@ def upgrade(options: Options, version: str | None, dry_run: bool, force: bool) -
         )
     lines += [*saved, f"OMP {install.version} is now {wanted}." if manager else f"OMP is {wanted} already."]
     more = outcome | {"upgraded": bool(manager)} | ({"rescued": rescued} if rescued else {})
-    show_change(options, workspace, result, Flags(), lines, more)
+    show_change(options, result, Flags(), lines, more)

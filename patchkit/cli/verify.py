@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 import click
 
-from patchkit.cli.common import Options, command, finish, open_workspace
+from patchkit.cli.common import Options, command, finish, open_install
 from patchkit.cli.completion import patch_ids
 from patchkit.commands.verify import Fuzz, verify_patches
+from patchkit.engine.catalog import Catalog
 from patchkit.omp.outcome import Outcome
 
 _MOST_CASES = 20_000
@@ -31,8 +32,8 @@ def verify(options: Options, ids: tuple[str, ...], only: tuple[str, ...], fuzz: 
     if seed is not None and not fuzz:
         raise click.UsageError("--seed goes with --fuzz.")
     generated = Fuzz(fuzz, random.randrange(1_000_000) if seed is None else seed) if fuzz else None
-    workspace = open_workspace(options)
-    outcomes = verify_patches(workspace, ids, only, generated)
+    managed = open_install(options)
+    outcomes = verify_patches(managed, Catalog(options.manifest), ids, only, generated)
 
     def again(patch: str, outcome: Outcome) -> str:
         words = ["patchkit", "verify", patch, "--scenario", outcome.scenario]
@@ -45,12 +46,17 @@ def verify(options: Options, ids: tuple[str, ...], only: tuple[str, ...], fuzz: 
         return shlex.join(words + [str(word) for pair in given.items() if pair[1] is not None for word in pair])
 
     def lines() -> Iterator[str]:
-        yield f"OMP {workspace.install.version}" + (f", seed {generated.seed}" if generated else "")
+        yield f"OMP {managed.install.version}" + (f", seed {generated.seed}" if generated else "")
         width = max(map(len, outcomes), default=0)
         for patch, results in outcomes.items():
-            failed = [outcome for outcome in results if not outcome.passed]
-            verdict, colour = ("failed", "red") if failed else ("passed", "green") if results else ("none", None)
-            count = f"{len(results) - len(failed)} of {len(results)} scenarios pass" if results else "nothing to run"
+            failed = [outcome for outcome in results if outcome.failed]
+            unknown = sum(outcome.unknown for outcome in results)
+            verdict = (
+                "failed" if failed else "none" if not results else "unknown" if unknown == len(results) else "passed"
+            )
+            colour = {"failed": "red", "passed": "green"}.get(verdict)
+            count = f"{len(results) - len(failed) - unknown} of {len(results)} scenarios pass"
+            count = count + f"; {unknown} unknown on this release" * bool(unknown) if results else "nothing to run"
             yield f"{click.style(f'{verdict:7}', fg=colour)} {patch:{width}}  {count}"
             for outcome in failed[:_SHOWN_PER_PATCH]:
                 yield f"  {click.style(outcome.scenario, bold=True)}"
@@ -65,9 +71,9 @@ def verify(options: Options, ids: tuple[str, ...], only: tuple[str, ...], fuzz: 
         for outcome in results
     ]
     result = {
-        "version": workspace.install.version,
+        "version": managed.install.version,
         "seed": generated and generated.seed,
         "scenarios": scenarios,
         "unchecked": [patch for patch, results in outcomes.items() if not results],
     }
-    finish(options, result, lines(), all(scenario["passed"] for scenario in scenarios))
+    finish(options, result, lines(), not any(each.failed for results in outcomes.values() for each in results))

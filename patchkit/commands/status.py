@@ -1,18 +1,27 @@
-"""Each patch's state, from what is on disk."""
+"""`status`: each patch's state, from what is on disk."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-from patchkit.base.tree import split_path
-from patchkit.engine import choice as choices
-from patchkit.engine.observe import edited_by_hand, observe
-from patchkit.engine.workspace import Workspace
-from patchkit.manifest.locations import builtin_manifest
+from patchkit.base.errors import PatchkitError
+from patchkit.base.tree import published_name, split_path
+from patchkit.commands.suites import QUICK_SUITES
+from patchkit.engine.catalog import Catalog
+from patchkit.engine.checks import TYPES, checks_for, failure_key
+from patchkit.engine.edits import edits_at
+from patchkit.engine.managed import ManagedInstall
+from patchkit.engine.placement import Placement, in_every_copy, place
+from patchkit.engine.plan import Flags, plan_placement
+from patchkit.engine.selection import whole_choice
+from patchkit.engine.snapshot import Snapshot, take_snapshot
 from patchkit.manifest.model import Patch
-from patchkit.store.records import Applied, Record
+from patchkit.omp.entry import is_source
+from patchkit.omp.proved import known_loss
+from patchkit.store.records import Applied
 
 _WELL = {"applied", "off", "upstream", "unlisted"}
+APPLY = "patchkit apply"
 
 
 class PatchStatus(NamedTuple):
@@ -20,102 +29,197 @@ class PatchStatus(NamedTuple):
     state: str
     summary: str
     reason: str
-    next: str | None
+    next: str | None  # A command.
     untested: bool
-    notes: list[str]
+    checked: bool  # It is in place, and has passed its checks.
+    notes: list[str]  # How it was ported, and the cautions.
+    cautions: list[str]  # What the user should see unasked.
+    failure: str | None  # How it has failed a check, unless it has passed since.
+
+    @property
+    def blocks_apply(self) -> bool:
+        return self.state == "conflict" or bool(self.failure)
 
 
 class Report(NamedTuple):
     patches: list[PatchStatus]
-    confirmed: bool  # False while the files as first found stand in for the published ones.
-    stale_bundle: bool  # The bundle still holds patches that are gone from the sources.
+    runs_from: str = "source"  # Or "bundle".
+    confirmed: bool = True  # False while the installed files serve as the baseline, in place of the published ones.
+    stale_bundle: bool = False  # A rebuilt bundle still holds patches that are gone from the sources.
+    obstacle: PatchkitError | None = None  # Why `apply` would be refused.
 
     @property
     def ok(self) -> bool:
         return all(patch.state in _WELL for patch in self.patches) and not self.stale_bundle
 
 
-def report(workspace: Workspace, failures: Mapping[str, str] = {}, lenient: bool = False) -> Report:
-    """`failures` are reasons already known for leaving patches out. `lenient` bears with a broken manifest."""
-    return workspace.steadily(lambda: _report(workspace, failures, lenient))
+class _State(NamedTuple):
+    name: str
+    reason: str
+    next: str | None = None
 
 
-def _report(workspace: Workspace, failures: Mapping[str, str], lenient: bool) -> Report:
-    listed = {patch.id for patch in (workspace.listed() if lenient else workspace.manifest.patches)}
-    record = observe(workspace)
-    if workspace.install.version in workspace.catalog.broken:
-        listed = set(record.ids)  # What it lists is not known.
-    known = choices.known_patches(workspace.listed(), record)
-    wanted = choices.switched_on(record.choice, known)
-    standing = {applied.patch.id: applied for applied in record.patches}
-    edited = edited_by_hand(workspace, record)
-    absent = [patch for patch in known if patch.id in wanted and patch.id not in standing and not patch.upstream]
-    conflicts = choices.blocked(wanted, record.choice, known)
-    placed = {}
-    if absent:
-        stack = workspace.new_stack()
-        conflicts |= stack.add_fitting([p for p in known if p.id in wanted and p.id not in conflicts])
-        placed = stack.placed
-    conflicts |= failures
+def status(managed: ManagedInstall, catalog: Catalog) -> Report:
+    catalog.manifest(managed.install.version)  # Other commands bear with a broken manifest; this one reports it.
+    return managed.read_consistent(lambda: report(take_snapshot(managed, catalog)))
 
-    def status(patch: Patch) -> PatchStatus:
-        notes: list[str] = []
-        command: str | None
-        if applied := standing.get(patch.id):
-            state, reason, command = _standing(workspace, record, applied, patch, edited)
-            if state == "applied" and patch.id not in listed:
-                state, reason, command = "unlisted", "applied, and not in the manifest", f"revert {patch.id}"
-            notes = applied.notes
-        elif patch.upstream:
-            state, reason, command = "upstream", "this release does it already", None
-        elif patch.id not in wanted:
-            reason = "switched off" if patch.id in record.choice.off else "available"
-            state, command = "off", f"apply {patch.id}"
-        elif patch.id in conflicts:
-            state, reason, command = "conflict", conflicts[patch.id], f"rebase {patch.id}"
-        elif not placed[patch.id].changes:
-            state, reason, command = "upstream", "all its changes are there already", None
+
+def report(snapshot: Snapshot, left_out: Mapping[str, str] = {}, only: Collection[str] | None = None) -> Report:
+    """Report on every patch, or `only` on some. `left_out` gives the conflicts that are known already."""
+    judge, record = _Judge(snapshot, left_out), snapshot.record
+    patches = [judge.status_of(patch) for patch in judge.selection.known if only is None or patch.id in only]
+    promised = only is None and any(patch.next == APPLY and patch.state != "applied" for patch in patches)
+    obstacle = judge.obstacle() if promised else None
+    if obstacle:
+        patches = [patch._replace(next=None) if patch.next == APPLY else patch for patch in patches]
+    absent = any(patch.state in ("pending", "conflict") for patch in patches)
+    looked_up = {*record.files, snapshot.install.entry} if record.unconfirmed or absent else set()
+    confirmed = all(map(snapshot.published.confirmed, {split_path(path)[0] for path in looked_up}))
+    runs_from = "source" if snapshot.runs_sources else "bundle"
+    return Report(patches, runs_from, confirmed, record.rebuilt and not record.sources, obstacle)
+
+
+class _Judge:
+    def __init__(self, snapshot: Snapshot, left_out: Mapping[str, str]) -> None:
+        self.snapshot, self.record, self.install = snapshot, snapshot.record, snapshot.install
+        self.left_out = left_out
+        self.selection = whole_choice(self.record.choice._replace(only=None), snapshot.known)
+        self.wanted = {patch.id for patch in self.selection.patches}
+        self.files = self.record.files
+        self.edited = edits_at(snapshot, self.files)
+        self.failures = snapshot.store.failures()
+        known = {patch.id: patch for patch in self.selection.known}
+        self.standing = {each.patch.id: each.checked_as(known[each.patch.id]) for each in self.record.patches}
+        # A manifest that is broken says nothing of what it lists.
+        broken = snapshot.catalog.is_broken(self.install.version)
+        self.listed = {patch.id for patch in (known.values() if broken else snapshot.listed)}
+        checks = checks_for(self.install, self.record._replace(patches=list(self.standing.values())), QUICK_SUITES)
+        self.due = [check for check in checks if check.key not in self.record.passed]
+
+    @cached_property
+    def placement(self) -> Placement:
+        return place(self.snapshot, self.selection, remembered=True)
+
+    def obstacle(self) -> PatchkitError | None:
+        try:
+            plan_placement(self.snapshot, self.selection, self.placement, Flags(scan=False))
+        except PatchkitError as error:
+            return error
+        return None
+
+    def status_of(self, patch: Patch) -> PatchStatus:
+        failure = self.failures.get(failure_key(patch, self.install.version))
+        applied, checked = self.standing.get(patch.id), False
+        cautions: Sequence[str] = ()
+        if applied:
+            due = {check.kind for check in self.due if check.concerns(applied.patch)}
+            failure = failure if due or applied.patch.recipe != patch.recipe else None
+            state = self._standing(applied, patch, failure)
+            if state.name == "applied":
+                checked = due <= {TYPES}
+                state = self._applied(patch, due)
         else:
-            state, reason, command, notes = "pending", _why_pending(record, patch), "apply", placed[patch.id].notes
-        untested = patch.untested and state != "upstream"
-        return PatchStatus(patch.id, state, patch.summary, reason, command and f"patchkit {command}", untested, notes)
+            failure = failure if patch.id in self.wanted else None
+            state = self._absent(patch, failure)
+            if state.name == "pending":
+                applied = next(each for each in self.placement.patches if each.patch.id == patch.id)
+            elif state.name == "conflict":
+                cautions = self.placement.advice.get(patch.id, ())
+        cautions = [*cautions, *(_incomplete(applied) if applied else ()), *self._choice_note(patch)]
+        notes = [*(applied.notes if applied else ()), *cautions]
+        untested = patch.untested and state.name != "upstream"
+        return PatchStatus(patch.id, state.name, patch.summary, *state[1:], untested, checked, notes, cautions, failure)
 
-    looked_up = {*record.files, workspace.install.entry} if record.unconfirmed or absent else set()
-    confirmed = all(workspace.published.confirmed(split_path(path)[0]) for path in looked_up)
-    return Report([status(patch) for patch in known], confirmed, bool(record.bundle and not record.sources))
+    def _absent(self, patch: Patch, failure: str | None) -> _State:
+        if patch.upstream:
+            return _State("upstream", "this release does it already")
+        if patch.id not in self.wanted:
+            reason = "switched off" if patch.id in self.record.choice.off else "available"
+            return _State("off", reason, f"{APPLY} {patch.id}")
+        if reason := self.left_out.get(patch.id) or self.placement.conflicts.get(patch.id, ""):
+            return _State("conflict", reason, self._step_for_conflict(patch))
+        if not any(each.paths for each in self.placement.patches if each.patch.id == patch.id):
+            return _State("upstream", "all its changes are there already")
+        if failure:
+            return _State("pending", f"not applied, since it failed a check\n{failure}", f"patchkit revert {patch.id}")
+        wiped = any(patch.id == each.id for each in self.record.wiped_patches)
+        return _State("pending", "wiped by a reinstall or an upgrade" if wiped else "not applied", APPLY)
+
+    def _step_for_conflict(self, patch: Patch) -> str:
+        if self.selection.off.intersection(patch.requires):
+            return f"{APPLY} {patch.id}"
+        conflicts = self.placement.conflicts
+        if lacking := [each for each in self.selection.known if each.id in patch.requires and each.id in conflicts]:
+            return self._step_for_conflict(lacking[0])
+        return f"patchkit {'rebase' if patch.id in conflicts and patch.recipe else 'revert'} {patch.id}"
+
+    def _changed(self, paths: Collection[str]) -> list[str]:
+        return [path for path in paths if self.snapshot.found(path, self.files[path]) != self.files[path].new]
+
+    def _standing(self, applied: Applied, patch: Patch, failure: str | None) -> _State:
+        install, record, revert = self.install, self.record, f"patchkit revert {patch.id}"
+        if by_hand := [path for path in applied.paths if path in self.edited]:
+            # An edit of a built-in patch needs an id of its own, or a newer built-in variant would replace it.
+            name = f"my-{patch.id}" if self.snapshot.catalog.is_builtin(patch.id, install.version) else patch.id
+            return _State("modified", f"{by_hand[0]} was edited by hand", f"patchkit capture {name}")
+        if applied.paths and (by_hand := [path for path in record.entry if path in self.edited]):
+            return _State("modified", f"{by_hand[0]} is not the file that patchkit wrote", f"{APPLY} --force")
+        if gone := self._changed(applied.paths):
+            return _State("pending", f"{gone[0]} is the published file again", APPLY)
+        if applied.patch.recipe != patch.recipe:
+            return _State("outdated", "the patch has changed since it was applied", APPLY)
+        if not applied.paths:
+            return _State("upstream", "all its changes are there already")
+        if failure:
+            return _State("failed", f"it is in place, and failed a check\n{failure}", revert)
+        if record.entry and not record.rebuilt and (loss := known_loss(install)):
+            return _State("failed", loss, "patchkit revert")
+        return self._not_live(applied) or _State("applied", "")
+
+    def _not_live(self, applied: Applied) -> _State | None:
+        install, paths = self.install, applied.paths
+        if applied.cannot_run and len(in_every_copy(install, list(applied.cannot_run))) >= len(paths):
+            path, reason = min(applied.cannot_run.items())
+            return _State("not-live", f"nothing of it can run: {path}: {reason}", f"patchkit show {applied.patch.id}")
+        if install.bundled and any(map(is_source, paths)):
+            if install.bare:
+                return _State("not-live", "in src/ only: without its dependencies, OMP cannot run from its sources")
+            if self._changed(self.record.entry) or not (applied.in_bundle or self.snapshot.runs_sources):
+                return _State("not-live", "in src/, but omp runs a bundle that lacks it", APPLY)
+        if lacking := in_every_copy(install, paths).keys() - set(paths):
+            return _State("not-live", f"omp loads another copy too, which lacks it: {min(lacking)}", APPLY)
+        for package in {published_name(split_path(path)[0]) for path in paths}:
+            for copy in install.copies_of(package).values():
+                if copy.version != install.version_of(package):
+                    return _State("not-live", f"omp also loads {package} {copy.version}, which lacks it; reinstall OMP")
+        return None
+
+    def _applied(self, patch: Patch, due: set[str]) -> _State:
+        if patch.id not in self.listed:
+            return _State("unlisted", "applied, and not in the manifest", f"patchkit revert {patch.id}")
+        reason = "in place" if self.install.bare else "omp runs it"
+        if due - {TYPES}:
+            return _State("applied", f"{reason} (unchecked)", APPLY)
+        return _State("applied", reason + " (types not checked)" * bool(due))
+
+    def _choice_note(self, patch: Patch) -> list[str]:
+        """Another machine with the same manifest would get other patches."""
+        choice = self.record.choice
+        if (
+            patch.upstream
+            or patch.id not in self.listed
+            or patch.id not in (choice.off if patch.enabled else choice.on)
+        ):
+            return []
+        here, there, command = ("off", "on", "revert") if patch.enabled else ("on", "off", "apply")
+        return [f"It is {here} here, and {there} in the manifest; `patchkit {command} {patch.id} --save` saves that."]
 
 
-def _why_pending(record: Record, patch: Patch) -> str:
-    if any(patch.id == wiped.id for wiped in record.waiting):
-        return "wiped by a reinstall or an upgrade"
-    return "not applied"
-
-
-def _capture_id(workspace: Workspace, patch: Patch) -> str:
-    """An edit of a built-in patch needs an id of its own, or a newer built-in variant would replace it."""
-    source = workspace.manifest.sources.get(patch.id) if workspace.listed() else None
-    return f"my-{patch.id}" if source and Path(source.manifest) == builtin_manifest().resolve() else patch.id
-
-
-def _standing(
-    workspace: Workspace, record: Record, applied: Applied, patch: Patch, edited: set[str]
-) -> tuple[str, str, str | None]:
-    def changed(paths: list[str]) -> list[str]:
-        return [path for path in paths if workspace.found(path, files[path]) != files[path].new]
-
-    files = record.files
-    if by_hand := [path for path in applied.paths if path in edited]:
-        return "modified", f"{by_hand[0]} was edited by hand", f"capture {_capture_id(workspace, patch)}"
-    if applied.paths and (by_hand := sorted(edited.intersection(record.bundle))):
-        return "modified", f"{by_hand[0]} is not the bundle that patchkit built", "apply --force"
-    if gone := changed(applied.paths):
-        return "pending", f"{gone[0]} is the published file again", "apply"
-    if applied.patch.recipe != patch.recipe:
-        return "outdated", "the patch has changed since it was applied", "apply"
-    if not applied.paths:
-        return "upstream", "all its changes are there already", None
-    if workspace.install.bare and not applied.live:
-        return "not-live", "in src/ only: without its dependencies, the bundle cannot be rebuilt", None
-    if not applied.live or changed(list(record.bundle)):
-        return "not-live", "in src/, but omp runs a bundle that was not built from it", "apply"
-    return "applied", "omp runs it" if not workspace.install.bare else "in place", None
+def _incomplete(applied: Applied) -> list[str]:
+    notes = []
+    if applied.left_out:
+        fitting = f"{applied.total - len(applied.left_out):,} of {applied.total:,} changes fit"
+        notes.append(f"{fitting}; `patchkit show {applied.patch.id}` lists the rest.")
+    if 0 < len(applied.cannot_run) < len(applied.paths):
+        notes += [f"{path} cannot run: {reason}" for path, reason in sorted(applied.cannot_run.items())[:3]]
+    return notes

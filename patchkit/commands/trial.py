@@ -11,23 +11,23 @@ from typing import NamedTuple
 from patchkit.base import progress
 from patchkit.base.errors import PatchkitError
 from patchkit.base.folders import cache_dir
-from patchkit.engine import choice as choices
-from patchkit.engine import pipeline
+from patchkit.commands.suites import QUICK_SUITES, WHOLE_SUITES
 from patchkit.engine.catalog import Catalog
+from patchkit.engine.change import change_install
+from patchkit.engine.managed import ManagedInstall
+from patchkit.engine.patch_cache import PatchCache
 from patchkit.engine.plan import Flags
-from patchkit.engine.stack import Stack, Supplies
-from patchkit.engine.workspace import Workspace
+from patchkit.engine.runner import behaviour_of
+from patchkit.engine.selection import PatchSelection, known_patches, whole_choice
+from patchkit.engine.snapshot import Snapshot, recorded_snapshot
+from patchkit.engine.stack import Stack
 from patchkit.manifest.model import Patch
 from patchkit.omp.checks import check_starts
 from patchkit.omp.install.fresh import install_release
-from patchkit.omp.install.packages import Install
 from patchkit.omp.outcome import Outcome
 from patchkit.omp.releases.published import release_tree
-from patchkit.omp.user_check import run_check
-from patchkit.oracle.run import check_behaviour
 from patchkit.store.records import NO_CHOICE, Record, published_record
 
-_PORTED_FROM = "ported from"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
@@ -62,9 +62,9 @@ class Verdict(NamedTuple):
         return any(behaviour.before is False for behaviour in self.behaviours) if self.behaviours else None
 
 
-def wish_of(workspace: Workspace | None, manifest: Path | None, even_if_reverted: bool) -> Wish:
+def wish_of(snapshot: Snapshot | None, manifest: Path | None, even_if_reverted: bool) -> Wish:
     """Read the choice made for an install. Where none was ever made, it is every enabled patch."""
-    record = workspace.record if workspace else published_record("0.0.0", NO_CHOICE)
+    record = snapshot.record if snapshot else published_record("0.0.0", NO_CHOICE)
     choice = record.choice
     if choice is NO_CHOICE or (even_if_reverted and choice.only == []):
         choice = choice._replace(only=None)
@@ -72,17 +72,13 @@ def wish_of(workspace: Workspace | None, manifest: Path | None, even_if_reverted
         choice = choice._replace(only=None)
         if even_if_reverted:
             # A manifest that the user names is tried alone, not with what was applied from another.
-            record = record._replace(patches=[], waiting=[])
+            record = record._replace(patches=[], wiped_patches=[])
     catalog = Catalog(manifest or (Path(choice.manifest) if choice.manifest else None))
-    for patch in _stored(record):
-        if workspace and (recipe := patch.recipe):
+    for patch in record.stored_patches:
+        if snapshot and (recipe := patch.recipe):
             for content in filter(None, (recipe.diff, *recipe.files.values())):
-                catalog.offer(workspace.store.read(content))
+                catalog.offer(snapshot.catalog.read(content))
     return Wish(catalog, record._replace(choice=choice))
-
-
-def _stored(record: Record) -> list[Patch]:
-    return [applied.patch for applied in record.patches] + record.waiting
 
 
 def try_release(wish: Wish, version: str, verify: bool, brisk: bool = False) -> list[Verdict]:
@@ -92,15 +88,12 @@ def try_release(wish: Wish, version: str, verify: bool, brisk: bool = False) -> 
     """
     record = wish.record
     if version != record.version:
-        # Only the manifest can vouch for a patch on another release, so those from the store are ported.
-        doubted = [patch._replace(vouched=False, untested=True) for patch in _stored(record)]
-        record = record._replace(patches=[], waiting=doubted)
-    known = choices.known_patches(wish.catalog.manifest(version).patches, record)
-    wanted = choices.chosen(record.choice, known)
-    patches = [patch for patch in known if patch.id in wanted]
-    stack = Stack(Supplies(wish.catalog), release_tree(version), version)
-    conflicts = choices.blocked(wanted, record.choice, known)
-    conflicts |= stack.add_fitting([patch for patch in patches if patch.id not in conflicts])
+        record = record._replace(
+            patches=[], wiped_patches=[each.on_another_release() for each in record.stored_patches]
+        )
+    selection = whole_choice(record.choice, known_patches(wish.catalog.manifest(version).patches, record))
+    patches, stack = selection.patches, Stack(PatchCache(wish.catalog), release_tree(version), version)
+    conflicts = stack.add_fitting(patches, selection.off)
     verdicts = [_placement(patch, stack, conflicts) for patch in patches]
     return _run(wish.catalog, version, patches, verdicts, brisk) if verify else verdicts
 
@@ -108,13 +101,13 @@ def try_release(wish: Wish, version: str, verify: bool, brisk: bool = False) -> 
 def _placement(patch: Patch, stack: Stack, conflicts: Mapping[str, str]) -> Verdict:
     if patch.id in conflicts:
         return Verdict(patch.id, "conflict", conflicts[patch.id], [])
-    _, changes, notes = stack.placed[patch.id]
-    if not changes:
+    placed = stack.placed[patch.id]
+    if not placed.changes:
         return Verdict(patch.id, "upstream", "this release does it already", [])
-    # A port that has nothing to tell after its heading only shifted the hunks.
-    if notes and notes[-1].startswith(_PORTED_FROM):
-        notes = notes[:-1]
-    return Verdict(patch.id, "ported" if any(note.startswith(_PORTED_FROM) for note in notes) else "fits", "", notes)
+    # A port that has nothing to tell only shifted the hunks.
+    if placed.ported_from and placed.notes:
+        return Verdict(patch.id, "ported", "", [f"ported from {placed.ported_from}", *placed.notes])
+    return Verdict(patch.id, "fits", "", placed.notes)
 
 
 def _run(catalog: Catalog, version: str, patches: list[Patch], verdicts: list[Verdict], brisk: bool) -> list[Verdict]:
@@ -125,34 +118,33 @@ def _run(catalog: Catalog, version: str, patches: list[Patch], verdicts: list[Ve
         except PatchkitError as error:
             raise PatchkitError(f"OMP {version} fails here even without patches. {error.message}") from None
         progress.step(f"Running OMP {version} as published")
-        before = _behaviour(install, patches, quick=brisk)
+        before = behaviour_of(install, patches, QUICK_SUITES if brisk else WHOLE_SUITES)
         if brisk:
-            before |= _behaviour(install, [p for p in patches if p.verify and all(o.passed for o in before[p.id])])
-        workspace = Workspace(install, state=folder / "state")
-        workspace.use_catalog(catalog)
+            doubtful = [p for p in patches if p.verify and all(outcome.passed for outcome in before[p.id])]
+            before |= behaviour_of(install, doubtful, WHOLE_SUITES)
+        managed = ManagedInstall(install, state=folder / "state")
         fitting = [patch for patch, verdict in zip(patches, verdicts, strict=True) if verdict.ok]
-        target = pipeline.Target(workspace.record, fitting, NO_CHOICE, False, [])
-        result = pipeline.run(workspace, "try", lambda: target, Flags(keep_going=True, fresh=True))
+        result = change_install(
+            managed,
+            lambda: recorded_snapshot(managed, catalog),
+            lambda _: PatchSelection(fitting, NO_CHOICE),
+            "try",
+            Flags(keep_going=True, scan=False),
+            QUICK_SUITES,
+        )
         after = before
         if brisk or (result.operation and result.operation.writes):
             progress.step(f"Running OMP {version} patched")
-            after = _behaviour(install, patches)
-    return [_judged(each, before[each.id], after[each.id], result.conflicts.get(each.id)) for each in verdicts]
-
-
-def _behaviour(install: Install, patches: list[Patch], quick: bool = False) -> dict[str, list[Outcome]]:
-    outcomes = check_behaviour(install, [suite for patch in patches for suite in patch.verify], quick)
-    found = {patch.id: [outcome for outcome in outcomes if outcome.suite in patch.verify] for patch in patches}
-    for patch in patches:
-        if check := patch.check:
-            found[patch.id].append(run_check(install, check.run, check.timeout, Path(check.folder)))
-    return found
+            after = behaviour_of(install, patches, WHOLE_SUITES)
+    return [_judged(each, before[each.id], after[each.id], result.plan.conflicts.get(each.id)) for each in verdicts]
 
 
 def _judged(verdict: Verdict, before: list[Outcome], after: list[Outcome], failure: str | None) -> Verdict:
     passed = {(then.suite, then.scenario): then.passed for then in before}
     behaviours = [
-        Behaviour(now.scenario, passed.get((now.suite, now.scenario)), now.passed, now.differences()) for now in after
+        Behaviour(now.scenario, passed.get((now.suite, now.scenario)), now.passed, now.differences())
+        for now in after
+        if not now.unknown
     ]
     verdict = verdict._replace(behaviours=behaviours)
     if verdict.ok and (failure or not all(behaviour.after for behaviour in behaviours)):

@@ -1,15 +1,17 @@
-"""Checks the behaviour of patches, whether or not they are applied."""
+"""`verify`: check the behaviour of patches, whether or not they are applied."""
 
 import shlex
 from collections.abc import Collection
-from pathlib import Path
 from typing import NamedTuple
 
 from patchkit.base.errors import PatchkitError, did_you_mean
-from patchkit.engine import choice
-from patchkit.engine.workspace import Workspace
+from patchkit.commands.suites import WHOLE_SUITES
+from patchkit.engine.catalog import Catalog
+from patchkit.engine.managed import ManagedInstall
+from patchkit.engine.runner import behaviour_of
+from patchkit.engine.selection import known_patches, require_known, switched_on
+from patchkit.engine.snapshot import recorded_snapshot
 from patchkit.omp.outcome import Outcome
-from patchkit.omp.user_check import run_check
 from patchkit.oracle.run import cases_of, run_scenarios
 from patchkit.oracle.scenarios.generated import generate
 
@@ -20,21 +22,19 @@ class Fuzz(NamedTuple):
 
 
 def verify_patches(
-    workspace: Workspace, ids: Collection[str] = (), only: Collection[str] = (), fuzz: Fuzz | None = None
+    managed: ManagedInstall, catalog: Catalog, ids: Collection[str], only: Collection[str], fuzz: Fuzz | None
 ) -> dict[str, list[Outcome]]:
     """Return the outcomes of each named patch, or of each enabled one. `only` names the scenarios to run."""
-    workspace.recover()
-    install = workspace.install
-    known = choice.known_patches(workspace.manifest.patches, workspace.record)
-    choice.require_known(ids, [patch.id for patch in known])
-    wanted = ids or choice.switched_on(workspace.record.choice, known)
+    install, snapshot = managed.install, managed.read_consistent(lambda: recorded_snapshot(managed, catalog))
+    known = known_patches(snapshot.manifest.patches, snapshot.record)
+    require_known(ids, [patch.id for patch in known])
+    wanted = ids or switched_on(snapshot.record.choice, known)
     patches = [patch for patch in known if patch.id in wanted]
     suites = [suite for patch in patches for suite in patch.verify]
     cases = list(generate(suites, install.version, *fuzz)) if fuzz else cases_of(suites, install.version)
-    checks = {patch.id: patch.check for patch in patches if patch.check and not fuzz}
+    commands = {patch.id: shlex.join(patch.check.run) for patch in patches if patch.check and not fuzz}
 
-    names = [scenario.name for _, scenario in cases] + [shlex.join(check.run) for check in checks.values()]
-    if not names:
+    if not (names := [scenario.name for _, scenario in cases] + list(commands.values())):
         raise PatchkitError(
             f"There is nothing to {'fuzz' if fuzz else 'verify'} for {', '.join(wanted) or 'no patch at all'}.",
             "--fuzz covers the three default patches." if fuzz else "Give the patch a `check` in its manifest.",
@@ -43,9 +43,8 @@ def verify_patches(
         if name not in names:
             raise PatchkitError(f"There is no scenario `{name}`; {did_you_mean(name, names)}.")
 
-    outcomes = run_scenarios(install, [(suite, case) for suite, case in cases if not only or case.name in only])
-    by_patch = {patch.id: [outcome for outcome in outcomes if outcome.suite in patch.verify] for patch in patches}
-    for patch_id, check in checks.items():
-        if not only or shlex.join(check.run) in only:
-            by_patch[patch_id].append(run_check(install, check.run, check.timeout, Path(check.folder)))
-    return {patch_id: results for patch_id, results in by_patch.items() if results or not only}
+    running = only or set(names)
+    cases = [(suite, case) for suite, case in cases if case.name in running]
+    patches = [patch if commands.get(patch.id) in running else patch._replace(check=None) for patch in patches]
+    outcomes = behaviour_of(install, patches, WHOLE_SUITES._replace(run=lambda *_: run_scenarios(install, cases)))
+    return {patch_id: results for patch_id, results in outcomes.items() if results or not only}

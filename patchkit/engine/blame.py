@@ -1,37 +1,63 @@
-"""Finds the patch at fault when a check fails with several applied."""
+"""Finds what is at fault when a check fails: a patch, an edit that no patch holds, or OMP itself."""
 
 from bisect import bisect_left
-from collections.abc import Callable
 
 from patchkit.base import progress
-from patchkit.base.errors import CheckFailed
-from patchkit.engine.plan import Flags, Plan
-from patchkit.engine.transaction import rehearse
-from patchkit.engine.workspace import Workspace
+from patchkit.base.errors import CheckFailed, UncapturedEdits
+from patchkit.engine.checks import STARTS, Check, Suites, checks_for
+from patchkit.engine.edits import source_edits
+from patchkit.engine.execute import temporarily
+from patchkit.engine.managed import ManagedInstall
+from patchkit.engine.plan import Flags, Plan, make_plan, with_contents
+from patchkit.engine.runner import run_checks
+from patchkit.engine.selection import PatchSelection
+from patchkit.engine.snapshot import Snapshot
 from patchkit.manifest.model import Patch
+from patchkit.store.records import Change
+
+# The install is restored after each try, so nothing is lost by overwriting.
+TRIAL = Flags(verify=False, keep_going=True, force=True)
 
 
 def blame(
-    workspace: Workspace, failed: Plan, failure: CheckFailed, flags: Flags, plan: Callable[[list[Patch], Flags], Plan]
-) -> tuple[str, str]:
-    """Return the first patch with which the stack fails, found by halving, and how it fails."""
+    managed: ManagedInstall, snapshot: Snapshot, failed: Plan, failure: CheckFailed, suites: Suites
+) -> tuple[Patch, str]:
+    """Hold the lock. Return the first patch with which the check fails, found by halving, and how it fails."""
     patches = [applied.patch for applied in failed.after.patches]
-    failures = {len(patches): failure.message}
-    # The install is restored after each try, so nothing is lost by overwriting.
-    trial = flags._replace(keep_going=True, force=True)
+    if named := next((patch for patch in patches if patch.id == failure.culprit), None):
+        return named, failure.message
+    # Every try is made without the edits. Some are no strays: the failed plan replaced them, or captured them.
+    undone = {path: Change(edit.found, edit.expected) for path, edit in source_edits(snapshot).items()}
+    planned = {path: change.new for path, change in failed.after.files.items()}
+    strays = [p for p, edit in undone.items() if p not in failed.writes and edit.old != planned.get(p, edit.new)]
+    failures = {} if strays else {len(patches): failure.message}
 
     def fails(count: int) -> bool:
+        if count in failures:
+            return True
         progress.step(f"Looking for the patch at fault: trying {count} of {len(patches)}")
-        try:
-            rehearse(workspace, plan(patches[:count], trial)._replace(edits=[], check=flags.verify), trial)
-        except CheckFailed as error:
-            failures[count] = error.message
+        plan = make_plan(snapshot, PatchSelection(patches[:count], failed.after.choice), TRIAL, suites)
+        others = {path: undone[path] for path in undone.keys() - plan.after.files.keys()}
+        plan = with_contents(snapshot, plan._replace(writes=others | plan.writes))
+        checks = checks_for(snapshot.install, plan.after, suites) or [Check(STARTS, "", "")]
+        if again := [check for check in checks if check.name == failure.check]:
+            try:
+                with temporarily(managed, snapshot, plan):
+                    run_checks(snapshot, plan.after, again, suites)
+            except CheckFailed as error:
+                failures[count] = error.message
         return count in failures
 
+    if not fails(len(patches)):
+        raise UncapturedEdits(
+            f"{failure.message}\nThe patches pass that check alone. It fails with your edits that no patch holds:",
+            strays,
+            "`patchkit show` prints those edits. Mend or undo them, and run this again.",
+        )
     count = bisect_left(range(len(patches)), True, lo=1, key=fails)
     if count == 1 and fails(0):
         raise CheckFailed(
             f"This OMP fails a check even without patches, and is as it was before.\n{failures[0]}",
             "Reinstall OMP, or skip the checks with --no-verify.",
         )
-    return patches[count - 1].id, failures[count]
+    return patches[count - 1], failures[count]

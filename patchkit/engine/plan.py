@@ -1,17 +1,21 @@
-"""A plan: the record that should hold, and the writes that lead there. Planning changes nothing."""
+"""A plan: the record that should hold, and the writes and checks that lead there. Planning changes nothing."""
 
-import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from patchkit.base.errors import Finding
-from patchkit.base.hashing import Fingerprint, content_of, fingerprint
-from patchkit.base.tree import File, split_path
-from patchkit.engine.observe import carried_edits
-from patchkit.engine.obstacles import require_clear, require_same_packages
-from patchkit.engine.workspace import Workspace
-from patchkit.manifest.model import Patch
-from patchkit.store.records import Applied, Change, Choice, Record
+from patchkit.base.errors import Conflict, SourcesCannotRun, UncapturedEdits
+from patchkit.base.hashing import Fingerprint, content_of
+from patchkit.engine.checks import Check, Suites, checks_for
+from patchkit.engine.edits import Edit, classify, known_forms, source_edits
+from patchkit.engine.obstacles import require_clear
+from patchkit.engine.placement import Placement, place
+from patchkit.engine.selection import PatchSelection
+from patchkit.engine.snapshot import Snapshot
+from patchkit.omp.install.locate import require_patchable
+from patchkit.omp.proved import known_loss
+from patchkit.store.records import Change, Record
+
+KEEP_EDITS = "`patchkit capture my-edits` keeps them as a patch; --force saves a copy of each and goes on."
 
 
 class Flags(NamedTuple):
@@ -19,146 +23,133 @@ class Flags(NamedTuple):
     verify: bool = True
     keep_going: bool = False
     force: bool = False
-    fresh: bool = False  # The install was made a moment ago, so it need not be searched for stray edits.
+    scan: bool = True  # Look for stray edits before they would be switched on. A new install has none.
+    passed: Collection[str] = ()  # The keys of checks that have passed elsewhere, as in a rehearsal.
 
 
 class Plan(NamedTuple):
     before: Record
-    after: Record  # Without its bundle, if that is still to be built.
+    after: Record  # With the checks that have passed so far.
     writes: dict[str, Change]
-    edits: list[str]  # Hand edits that the writes replace, to be saved first.
-    rebuild: bool = False
-    check: bool = False
-    conflicts: Mapping[str, str] = {}
+    edits: dict[str, Edit]  # The hand edits that it replaces, to be saved first.
+    checks: list[Check]  # Those still to be run.
+    conflicts: Mapping[str, str] = {}  # The patches that are left out, each with the reason.
+    contents: Mapping[str, bytes] = {}  # All that is to be written, or kept for a rollback, by its hash.
 
 
-def plan_patches(
-    workspace: Workspace, before: Record, patches: Sequence[Patch], choice: Choice, flags: Flags, selective: bool
-) -> Plan:
-    """Plan for the published release plus `patches`. A `selective` command leaves other patches' hand edits alone."""
-    from patchkit.omp.entry import is_source
+def make_plan(snapshot: Snapshot, selection: PatchSelection, flags: Flags, suites: Suites) -> Plan:
+    """Plan for the published release plus the selected patches."""
+    placement = place(snapshot, selection)
+    if placement.conflicts and not flags.keep_going:
+        raise _conflict(snapshot.install.version, placement)
+    plan = plan_placement(snapshot, selection, placement, flags)
+    records = [snapshot.record, *((snapshot.head.before, snapshot.head.after) if snapshot.head else ())]
+    passed = {*flags.passed, *(key for record in records for key in record.passed)}
+    checks = checks_for(snapshot.install, plan.after, suites)
+    after = plan.after._replace(passed=sorted(passed.intersection(check.key for check in checks)))
+    due = [check for check in checks if flags.verify and check.key not in passed]
+    return with_contents(snapshot, plan._replace(after=after, checks=due))
 
-    install = workspace.install
-    stack = workspace.new_stack()
-    conflicts = stack.add_fitting(patches)
-    sources = {path: _change_to(workspace, path, file) for path, file in sorted(stack.tree.changes.items())}
-    require_same_packages(stack)
-    in_bundle = {path for path in sources if install.bundled and is_source(path)}
+
+def plan_placement(snapshot: Snapshot, selection: PatchSelection, placement: Placement, flags: Flags) -> Plan:
+    """Work out the writes, and refuse whatever stands in their way. `status` asks this too, before it promises."""
+    install, before = snapshot.install, snapshot.record
+    entry = snapshot.entry() if placement.sources and install.bundled and not install.bare else {}
+    # A patch that was applied, is still wanted and is not in place has been lost. Only the store remembers that.
+    placed = {applied.patch.id for applied in placement.patches}
+    lost = {patch.id for patch in selection.known if not patch.upstream} - placed - set(selection.choice.off)
     after = Record(
-        versions=workspace.versions_of(sources),
-        choice=choice,
-        patches=[
-            Applied(patch, sorted(changes), notes, live=in_bundle.isdisjoint(changes) or not install.bare)
-            for patch, changes, notes in stack.placed.values()
-            if not patch.upstream
-        ],
-        waiting=[],
-        sources=sources,
-        bundle={},
-        unconfirmed=not all(workspace.published.confirmed(split_path(path)[0]) for path in sources),
-        checks=[],
+        versions=install.versions_of([*placement.sources, *entry]),
+        choice=selection.choice,
+        patches=placement.patches,
+        wiped_patches=[patch for patch in before.stored_patches if patch.id in lost],
+        sources=placement.sources,
+        entry=entry,
+        unconfirmed=placement.unconfirmed or (bool(entry) and _lacks_published_entry(snapshot)),
+        passed=[],
     )
-    rebuild = bool(in_bundle) and not install.bare
-    if twin := _recorded_twin(workspace, after):
-        after, rebuild = after._replace(bundle=twin.bundle, checks=twin.checks), False
-    if conflicts and not flags.keep_going:
-        return Plan(before, after, {}, [], conflicts=conflicts)
-
-    targets = {path: change.new for path, change in after.files.items()}
-    untouched: set[str] = set()
-    if rebuild:
-        strays = [] if flags.fresh else _strays(workspace)
-        targets |= {path: workspace.published.fingerprint(path) for path in strays if path not in targets}
-        # The bundle is replaced once it is built, but an edit in it must stop us now.
-        targets[install.entry] = workspace.published.fingerprint(install.entry)
-        untouched = {*before.bundle, install.entry}
-    elif selective:
-        untouched = bystanders(workspace, before, after, flags)
-    writes, edits = writes_towards(workspace, before, targets, carried_edits(workspace, before))
-    edits = [path for path in edits if rebuild or path not in untouched]
-    require_force(workspace, edits, flags)
-    writes = {path: change for path, change in writes.items() if path not in untouched}
-    new_code = bool(sources) and bool(writes or rebuild)
-    return Plan(before, after, writes, edits, rebuild, flags.verify and new_code and not after.checks, conflicts)
+    targets = {path: change.old for path, change in before.files.items()}
+    switching = bool(entry) and not snapshot.runs_sources
+    if entry and (switching or flags.verify) and (loss := known_loss(install)):
+        raise SourcesCannotRun(loss, "`patchkit revert` leaves this release as it was published.")
+    if switching and flags.scan:
+        targets |= {path: snapshot.published.fingerprint(path) for path in source_edits(snapshot)}
+    if install.bundled and not install.bare and not (before.entry or entry):
+        # With no record of it, omp may still run patches: the install was copied, or the store was lost.
+        unrecorded = snapshot.entry() if snapshot.runs_sources else [install.entry] * (not selection.patches)
+        targets |= {path: snapshot.published.fingerprint(path) for path in unrecorded}
+    targets |= {path: change.new for path, change in after.files.items()}
+    spared = unrelated_edits(snapshot, after) if selection.selective and not (switching or flags.force) else ()
+    known = {path: known_forms(snapshot, path) for path in targets}
+    writes, edits = writes_towards(snapshot, known, {p: mark for p, mark in targets.items() if p not in spared})
+    # Going back to the files as first found loses nothing.
+    edits = {path: edit for path, edit in edits.items() if not edit.predates_us or path in after.files}
+    require_force(edits, install.entry, flags)
+    if writes:
+        require_patchable(install)
+    return Plan(before, after, writes, edits, [], placement.conflicts)
 
 
-def bystanders(workspace: Workspace, before: Record, after: Record, flags: Flags) -> set[str]:
-    """The hand-edited files that a change has no business with, and so leaves alone unless it is forced."""
-    if flags.force:
-        return set()
-    staying = before.files.items() & after.files.items()
-    return {path for path, change in staying if workspace.found(path, change) not in change}
+def _lacks_published_entry(snapshot: Snapshot) -> bool:
+    """A record that is confirmed already saves opening the published files."""
+    return (snapshot.record.unconfirmed or not snapshot.record.entry) and not snapshot.published.confirmed()
 
 
-def _change_to(workspace: Workspace, path: str, file: File | None) -> Change:
-    mark = fingerprint(file)
-    if file:
-        workspace.catalog.offer(file.data)
-    return Change(workspace.published.fingerprint(path), mark)
-
-
-def _recorded_twin(workspace: Workspace, after: Record) -> Record | None:
-    """The last state or the one before it, if it had the same patched sources: its bundle and checks still hold."""
-
-    def essence(record: Record) -> object:
-        proofs = [(each.patch.verify, each.patch.check, each.live) for each in record.patches]
-        return record.versions, record.sources, proofs
-
-    head = workspace.head
-    for record in (head.after, head.before) if head else ():
-        kept = all(
-            not change.new or workspace.store.has(str(content_of(change.new))) for change in record.bundle.values()
-        )
-        if kept and essence(record) == essence(after):
-            return record
-    return None
-
-
-def _strays(workspace: Workspace) -> list[str]:
-    """The files, edited, added or removed, that would change what a rebuild reads."""
-    from patchkit.omp.entry import is_source
-    from patchkit.omp.scan import differences
-
-    published = workspace.published
-
-    def matters(path: str) -> bool:
-        # An added file is read only if it takes the place of a module: x.tsx that of x.ts, x.ts that of x/index.ts.
-        stem, ending = os.path.splitext(path)
-        shadowed = [f"{stem}.ts", f"{stem}/index.ts"] if ending in (".ts", ".tsx", ".jsx") else []
-        return is_source(path) and any(name in published for name in (path, *shadowed))
-
-    found = [differences(workspace.install, published, package, matters) for package in workspace.install.packages]
-    return [p for each in found for p, mark in each.items() if content_of(mark) != content_of(published.fingerprint(p))]
+def unrelated_edits(snapshot: Snapshot, after: Record) -> set[str]:
+    """The hand-edited files that are to hold what they were recorded to hold, so that a change need not touch them."""
+    staying = snapshot.record.files.items() & after.files.items()
+    return {path for path, _ in staying if classify(snapshot, path)}
 
 
 def writes_towards(
-    workspace: Workspace, before: Record, targets: Mapping[str, Fingerprint | None], suspect: Collection[str] = ()
-) -> tuple[dict[str, Change], list[str]]:
-    """Return the writes that bring about `targets` and undo the rest of `before`, and which of them replace edits."""
-    writes, edits, staying = {}, [], []
-    recorded = before.files
-    for path in sorted({*recorded, *targets}):
-        if path in recorded:
-            known = recorded[path]
-        else:
-            known = Change(published := workspace.published.fingerprint(path), published)
-        if target := targets.get(path, known.old):
-            staying.append(path)
-        if (found := workspace.found(path, (*known, target))) != target:
+    snapshot: Snapshot, known: Mapping[str, Change], targets: Mapping[str, Fingerprint | None]
+) -> tuple[dict[str, Change], dict[str, Edit]]:
+    """Return the writes that bring about `targets`, and the edits that they replace. `known` contents are no edits."""
+    writes, edits = {}, {}
+    for path, target in sorted(targets.items()):
+        if (found := snapshot.found(path, (*known[path], target))) != target:
             writes[path] = Change(found, target)
-            if content_of(found) not in map(content_of, known) or (path in suspect and path in targets):
-                edits.append(path)
-    require_clear(workspace, writes, staying)
+        if (edit := classify(snapshot, path, known[path])) and (path in writes or edit.predates_us):
+            edits[path] = edit
+    require_clear(snapshot.install, writes, [path for path, target in targets.items() if target])
     return writes, edits
 
 
-def require_force(workspace: Workspace, edits: Sequence[str], flags: Flags) -> None:
+def require_force(edits: Collection[str], entry: str, flags: Flags) -> None:
     if edits and not flags.force:
-        listing = "".join(f"\n  {path}" for path in edits[:20]) + (
-            f"\n  and {len(edits) - 20} more" * (len(edits) > 20)
-        )
-        capture = "`patchkit capture ID` keeps them as a patch; " if edits != [workspace.install.entry] else ""
-        raise Finding(
-            f"Nothing was changed: this would overwrite, or build in, edits that patchkit did not make:{listing}",
-            f"{capture}--force saves a copy of each and goes on.",
-        )
+        hint = "--force saves a copy of it and goes on." if list(edits) == [entry] else KEEP_EDITS
+        raise UncapturedEdits("This would overwrite, or switch on, edits that patchkit did not make:", edits, hint)
+
+
+def with_contents(snapshot: Snapshot, plan: Plan) -> Plan:
+    """Add what is to be written, and what the store lacks for a rollback that needs no patch file and no network."""
+    if is_idle(snapshot, plan):
+        return plan
+    written = {str(content_of(change.new)): path for path, change in plan.writes.items() if change.new}
+    contents = {content: snapshot.read(content, path) for content, path in written.items()}
+    replaced = {content_of(change.old) for change in plan.writes.values()}  # These are read as they are replaced.
+    for content, path in (plan.before.contents() | plan.after.contents()).items():
+        # What the store has lost, and nothing else holds, must not stand in the way of a revert.
+        lacking = content not in contents and content not in replaced and not snapshot.store.has(content)
+        if lacking and snapshot.can_read(content, path):
+            contents[content] = snapshot.read(content, path)
+    return plan._replace(contents=contents)
+
+
+def is_idle(snapshot: Snapshot, plan: Plan) -> bool:
+    """Whether a plan would change neither a file nor the record, and has nothing to check."""
+    recorded = snapshot.head.after if snapshot.head else None
+    untouched = not snapshot.record.patches and plan.after == snapshot.record
+    return not plan.writes and not plan.checks and (plan.after == recorded if recorded else untouched)
+
+
+def _conflict(version: str, placement: Placement) -> Conflict:
+    first = next(iter(placement.conflicts))
+    lines = []
+    for name, why in placement.conflicts.items():
+        lines += [f"{name} does not fit OMP {version}: {why}", *placement.advice.get(name, ())]
+    return Conflict(
+        "\n".join(lines),
+        f"`patchkit rebase {first}` lets you resolve it, `patchkit revert {first}` switches it off, "
+        "and `patchkit apply --keep-going` applies the rest.",
+    )

@@ -1,19 +1,14 @@
 """Loads a manifest. Parsing YAML costs as much as all the rest of `status`, so the result is cached by content."""
 
-import json
 import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from patchkit import __version__
-from patchkit.base.durable import replace_file
-from patchkit.base.folders import cache_dir
 from patchkit.base.hashing import content_of, digest, fingerprint_on_disk
+from patchkit.base.memo import recall, remember
 from patchkit.manifest.locations import default_manifest, read_limited
 from patchkit.manifest.model import Manifest, Patch, Source
-
-_KEPT_RESULTS = 64
 
 
 def load_manifest(path: Path | None, version: str) -> Manifest:
@@ -38,17 +33,18 @@ def load_manifest(path: Path | None, version: str) -> Manifest:
 
 
 def _resolved(path: Path, version: str) -> dict[str, Any]:
-    cache = cache_dir() / "manifests" / digest(json.dumps([str(path), version, __version__, __file__]).encode())
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        cached: dict[str, Any] = json.loads(cache.read_bytes())
-        unchanged = all(content_of(fingerprint_on_disk(name)) == mark for name, mark in cached["manifests"].items())
-        if unchanged and all(map(os.path.isfile, cached["files"])):
-            return cached
+    key = [str(path), version]
+    if (cached := recall("manifests", key)) and _still_holds(cached):
+        return dict(cached)
     from patchkit.manifest.resolve import resolve
 
     resolved = resolve(path, version)
-    with suppress(OSError):  # A cache that cannot be written only costs time.
-        replace_file(cache, json.dumps(resolved).encode(), synced=False)
-        for old in sorted(cache.parent.iterdir(), key=os.path.getmtime)[:-_KEPT_RESULTS]:
-            old.unlink()
+    remember("manifests", key, resolved)
     return resolved
+
+
+def _still_holds(cached: dict[str, Any]) -> bool:
+    with suppress(OSError, KeyError, TypeError):
+        unchanged = all(content_of(fingerprint_on_disk(name)) == mark for name, mark in cached["manifests"].items())
+        return unchanged and all(map(os.path.isfile, cached["files"]))
+    return False

@@ -14,6 +14,7 @@ class Recipe(NamedTuple):
     diff: str | None
     files: dict[str, str]
     anchors: Anchors
+    partial: bool = False  # Its changes are independent, so those that conflict are left out.
 
 
 class Check(NamedTuple):
@@ -33,8 +34,12 @@ class Patch(NamedTuple):
     check: Check | None
     upstream: bool  # The manifest says that this release does it already.
     recipe: Recipe | None  # None if no variant is for this release.
-    vouched: bool  # The release is in the manifest's `tested` range.
+    in_tested_range: bool  # The manifest says that the variant fits this release as it is.
     untested: bool
+
+    def on_another_release(self) -> "Patch":
+        """A stored patch was chosen for one release, and on any other it has to be ported."""
+        return self._replace(in_tested_range=False, untested=True)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Patch":

@@ -6,6 +6,14 @@ Schema = dict[str, Any]
 
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 DEFAULT_CHECK_TIMEOUT = 60
+SUITES = [
+    "codex-byok",
+    "codex-layered-sources",
+    "cli-search-preference",
+    "search-guardrails",
+    "search-provider-options",
+    "dashscope-search",
+]
 
 
 def _text(description: str, **more: object) -> Schema:
@@ -50,6 +58,7 @@ _PATCH = _fields(
     id=_ID,
     summary=_text("One line on what the patch does."),
     enabled={"type": "boolean", "description": "false makes the patch opt-in. Default: true."},
+    partial={"type": "boolean", "description": "true leaves out the changes that conflict, and applies the rest."},
     requires=_list("Patches that must be applied first.", _ID),
     upstream=_text("The releases that do this already.", format="range"),
     verify=_list("The oracle's suites that prove the patch.", _text("A suite.", format="suite")),

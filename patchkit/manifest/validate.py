@@ -13,7 +13,7 @@ import yaml
 
 from patchkit.base.errors import did_you_mean
 from patchkit.manifest.locations import builtin_manifest
-from patchkit.manifest.schema import SCHEMA, Schema
+from patchkit.manifest.schema import SCHEMA, SUITES, Schema
 from patchkit.manifest.versions import parse_range, parse_version
 
 MAX_VALUES = 500_000
@@ -124,8 +124,6 @@ class Validator:
                 raise ValueError(f'must be a {form} such as "{example}", not {text!r}') from None
             return text.strip()
         if form == "suite":
-            from patchkit.oracle.suites import SUITES
-
             if text not in SUITES:
                 raise ValueError(f"names no suite of the oracle: {text!r}; {did_you_mean(text, SUITES)}")
             return text

@@ -20,7 +20,10 @@ def parse_version(text: str) -> Version:
         while not parts[-1]:
             parts.pop()
         parts[-1] -= 1
-        parts += [_LAST] * (4 - len(parts)) + [int(number) for number in re.findall(r"\d+", match[2])]
+        parts += [_LAST] * (4 - len(parts))
+        # Numbers sort below words, and a word below any longer one that it begins.
+        for word in match[2].split("."):
+            parts += [1, int(word) + 1] if word.isdecimal() else [2, *word.encode(), 1]
     return Version(".".join(map(str, parts)))
 
 
@@ -37,18 +40,18 @@ def _newest_named(variant: dict[str, Any]) -> Version:
     return max(map(Version, named), default=Version("0"))
 
 
+def _base(variant: dict[str, Any]) -> Version:
+    return parse_version(variant["base"])
+
+
 def choose_variant(variants: Sequence[dict[str, Any]], version: str) -> dict[str, Any] | None:
     """Of the variants for this release, take the one made nearest below it. Past them all, take the newest."""
     release = parse_version(version)
 
-    def distance(variant: dict[str, Any]) -> tuple[int, list[int]]:
-        if "base" not in variant:
-            return 1, []
-        base = parse_version(variant["base"])
-        parts = [*base.release, 0, 0][:4]
-        return (0, [-part for part in parts]) if base <= release else (2, parts)
-
     if fitting := [variant for variant in variants if contains(variant.get("omp", ""), version)]:
-        return min(fitting, key=distance)
+        based = [variant for variant in fitting if "base" in variant]
+        if below := [variant for variant in based if _base(variant) <= release]:
+            return max(below, key=_base)
+        return next((variant for variant in fitting if "base" not in variant), None) or min(based, key=_base)
     newest = max(reversed(variants), key=_newest_named, default=None)
     return newest if newest and release >= _newest_named(newest) else None

@@ -17,7 +17,7 @@ def differences(
 
     What is no file, such as a dangling link, stands as None.
     """
-    folder, pack = install.packages[package], published.pack(package)
+    folder, pack = install.loaded[package].folder, published.pack(package)
     assert pack is not None
     prefix, location = join_path(package, ""), f"{folder}/"
     found = {}

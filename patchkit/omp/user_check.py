@@ -21,7 +21,7 @@ def run_check(install: Install, argv: Sequence[str], timeout: float, cwd: Path) 
     progress.step(f"Running {name}")
     with confine(install) as confinement, tempfile.TemporaryFile() as output:
         tools = confinement.home / ".check"
-        _write_omp(tools, confinement.command)
+        write_omp(tools, confinement.command)
         environment = {
             **confinement.environment,
             # The user's PATH is no secret, and their check needs their tools.
@@ -43,7 +43,7 @@ def run_check(install: Install, argv: Sequence[str], timeout: float, cwd: Path) 
     return Outcome("check", name, passed, expected, ending if passed or not said else f"{ending}: {said}")
 
 
-def _write_omp(folder: Path, command: Sequence[str]) -> None:
+def write_omp(folder: Path, command: Sequence[str]) -> None:
     folder.mkdir()
     (folder / "omp.cmd").write_text(f"@{subprocess.list2cmdline(command)} %*\n")
     (folder / "omp").write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')

@@ -1,6 +1,7 @@
 """What the store holds, and the checksummed files that hold it."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,8 +10,9 @@ from patchkit.base.errors import PatchkitError
 from patchkit.base.hashing import Fingerprint, content_of, digest
 from patchkit.base.tree import MAIN
 from patchkit.manifest.model import Patch
+from patchkit.store.migration import from_format_1
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Change(NamedTuple):
@@ -34,7 +36,24 @@ class Applied(NamedTuple):
     patch: Patch
     paths: list[str]  # Empty if upstream turned out to have it all.
     notes: list[str]  # How it was ported.
-    live: bool  # False while the bundle lacks it.
+    cannot_run: dict[str, str]  # Those of its paths of which nothing can run, each with the reason.
+    total: int = 0  # For a partial patch: how many changes it has,
+    left_out: Sequence[str] = ()  # and where each one stands that does not fit.
+    in_bundle: bool = False  # A bundle that patchkit 0.1 rebuilt holds it.
+
+    def checked_as(self, listed: Patch) -> "Applied":
+        """The same patch, with the checks and the requirements that the manifest gives it now."""
+        return self._replace(
+            patch=self.patch._replace(verify=listed.verify, check=listed.check, requires=listed.requires)
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"patch": self.patch.to_json()}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Applied":
+        applied = cls(**fields)
+        return applied._replace(patch=Patch.from_json(fields["patch"]), left_out=tuple(applied.left_out))
 
 
 class Record(NamedTuple):
@@ -43,11 +62,12 @@ class Record(NamedTuple):
     versions: dict[str, str]  # Of the main package and of each patched sibling.
     choice: Choice
     patches: list[Applied]
-    waiting: list[Patch]  # Applied once, and since wiped by a reinstall or an upgrade.
+    wiped_patches: list[Patch]  # Applied once, and since wiped by a reinstall or an upgrade.
     sources: dict[str, Change]  # From the published file to ours.
-    bundle: dict[str, Change]
+    entry: dict[str, Change]  # What makes a bundled release run those sources.
     unconfirmed: bool  # The "published" files are the ones first found.
-    checks: list[str]  # The checks that these bytes have passed.
+    passed: list[str]  # The keys of the checks that these bytes have passed.
+    rebuilt: bool = False  # In the entry's place stands a bundle that patchkit 0.1 rebuilt.
 
     @property
     def version(self) -> str:
@@ -55,33 +75,37 @@ class Record(NamedTuple):
 
     @property
     def files(self) -> dict[str, Change]:
-        return self.sources | self.bundle
+        return self.sources | self.entry
 
     @property
     def ids(self) -> list[str]:
         return [applied.patch.id for applied in self.patches]
 
+    @property
+    def stored_patches(self) -> list[Patch]:
+        return [applied.patch for applied in self.patches] + self.wiped_patches
+
     def contents(self) -> dict[str, str | None]:
         """All that going back to this record needs: each file's hash with its path, and each patch's."""
-        recipes = filter(None, (patch.recipe for patch in (*(each.patch for each in self.patches), *self.waiting)))
+        recipes = filter(None, (patch.recipe for patch in self.stored_patches))
         patches = dict.fromkeys(key for recipe in recipes for key in (recipe.diff, *recipe.files.values()) if key)
         return patches | {str(content_of(mark)): p for p, change in self.files.items() for mark in change if mark}
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {
             "choice": self.choice._asdict(),
-            "patches": [applied._asdict() | {"patch": applied.patch.to_json()} for applied in self.patches],
-            "waiting": [patch.to_json() for patch in self.waiting],
+            "patches": [applied.to_json() for applied in self.patches],
+            "wiped_patches": [patch.to_json() for patch in self.wiped_patches],
         }
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Record":
         return cls(**fields)._replace(
             choice=Choice(**fields["choice"]),
-            patches=[Applied(**entry)._replace(patch=Patch.from_json(entry["patch"])) for entry in fields["patches"]],
-            waiting=[Patch.from_json(entry) for entry in fields["waiting"]],
+            patches=[Applied.from_json(entry) for entry in fields["patches"]],
+            wiped_patches=[Patch.from_json(entry) for entry in fields["wiped_patches"]],
             sources=_changes(fields["sources"]),
-            bundle=_changes(fields["bundle"]),
+            entry=_changes(fields["entry"]),
         )
 
 
@@ -128,7 +152,7 @@ def unseal(path: Path, remedy: str) -> dict[str, Any]:
         if header["format"] > FORMAT:
             message = f"{path} was written by a newer patchkit (store format {header['format']})."
             raise PatchkitError(message, "Upgrade patchkit.")
-        if header == {"format": FORMAT, "checksum": digest(body)}:
+        if header["format"] in (1, FORMAT) and header["checksum"] == digest(body):
             content: dict[str, Any] = json.loads(body)
-            return content
+            return from_format_1(content) if header["format"] == 1 else content
     raise PatchkitError(f"The state file {path} is damaged.", remedy)

@@ -13,7 +13,6 @@ from patchkit.store.store import Store
 
 KEPT_RELEASES = 3
 KEPT_OPERATIONS = 10_000
-KEPT_BUNDLES = 5
 DAYS_FOR_VANISHED_INSTALLS = 30
 
 
@@ -23,17 +22,9 @@ def _contents(operation: Operation) -> Iterator[str | None]:
     yield from operation.after.contents()
 
 
-def _bundles(operation: Operation) -> Iterator[frozenset[str | None]]:
-    """Yield the rebuilt bundles that an operation left and found."""
-    for record in (operation.after, operation.before):
-        if record.bundle:
-            yield frozenset(content_of(change.new) for change in record.bundle.values())
-
-
 def prune(store: Store) -> None:
-    """Keep the log back to where one release too many begins, and of its rebuilt bundles the ones used last."""
+    """Keep the log back to where one release too many begins."""
     releases: set[str] = set()
-    bundles: dict[frozenset[str | None], None] = {}
     wanted: set[str | None] = set()
     oldest = 0
     for operation in islice(store.operations(), KEPT_OPERATIONS):
@@ -42,8 +33,6 @@ def prune(store: Store) -> None:
             break
         oldest = operation.number
         wanted.update(_contents(operation))
-        bundles |= dict.fromkeys(_bundles(operation))
-    wanted = wanted.difference(*bundles).union(*islice(bundles, KEPT_BUNDLES))
     # The log goes first, so that a prune that is cut short leaves no entry without its contents.
     for number in reversed(store.archived()):
         if number < oldest:

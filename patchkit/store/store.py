@@ -8,8 +8,11 @@ from pathlib import Path
 from patchkit.base import progress
 from patchkit.base.durable import link_or_copy, replace_file, sync
 from patchkit.base.errors import PatchkitError
+from patchkit.base.folders import make_state_dir
 from patchkit.base.hashing import digest
 from patchkit.store.records import Operation, seal, unseal
+
+_KEPT_FAILURES = 200
 
 
 def _key(root: str | Path) -> str:
@@ -23,6 +26,7 @@ class Store:
         self.root_file = folder / "root"
         self.head_file = folder / "state.jsonl"
         self.journal_file = folder / "journal.jsonl"
+        self.failures_file = folder / "failures.jsonl"
         self.lock_file = folder / "lock"
         self.log_folder = folder / "log"
         self.objects_folder = folder / "objects"
@@ -66,7 +70,7 @@ class Store:
         import locket
 
         if not self.scratch.is_dir():
-            self.state.mkdir(0o700, parents=True, exist_ok=True)  # A hand edit may hold a key.
+            make_state_dir()
             self.scratch.mkdir(parents=True, exist_ok=True)
         lock = locket.lock_file(str(self.lock_file), timeout=min(patience, 1), retry_period=0.01)
         for waited in range(max(1, int(patience))):
@@ -138,6 +142,16 @@ class Store:
         if first:
             with suppress(OSError):
                 self.log_folder.mkdir()  # From now on, a head that is missing is damage.
+
+    def failures(self) -> dict[str, str]:
+        """How patches have failed their checks, by a hash of the patch and the release."""
+        with suppress(FileNotFoundError):
+            return unseal(self.failures_file, "Delete it, and run `patchkit apply`.")
+        return {}
+
+    def save_failures(self, failures: dict[str, str]) -> None:
+        if failures != self.failures():
+            replace_file(self.failures_file, seal(dict(list(failures.items())[-_KEPT_FAILURES:])), self.scratch)
 
     def has(self, content: str) -> bool:
         return os.path.exists(f"{self.objects_folder}/{content}")

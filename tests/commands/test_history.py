@@ -33,7 +33,7 @@ def test_the_log_lists_each_change_and_nothing_else(toy: Toy) -> None:
 
 
 def test_any_operation_can_be_returned_to_from_any_other(toy: Toy, monkeypatch) -> None:
-    install_bundled(toy, monkeypatch)
+    install_bundled(toy)
     toy.add_patch("howdy", HOWDY)
     toy.add_patch("ciao", CIAO, enabled=False)
     toy.add_patch("extra", EXTRA)
@@ -72,7 +72,7 @@ def test_the_choice_comes_back_too(toy: Toy) -> None:
 
 
 def test_it_needs_no_patch_file_no_published_file_and_no_other_program(toy: Toy, monkeypatch) -> None:
-    install_bundled(toy, monkeypatch)
+    install_bundled(toy)
     published = toy.snapshot()
     toy.add_patch("howdy", {**HOWDY, **EXTRA})
     toy.apply()
@@ -80,7 +80,6 @@ def test_it_needs_no_patch_file_no_published_file_and_no_other_program(toy: Toy,
     toy.ok("revert")
     shutil.rmtree(toy.manifest.parent)
     shutil.rmtree(cache_dir())
-    monkeypatch.delattr("patchkit.omp.entry.entry_files")
     monkeypatch.delattr("subprocess.Popen")
     toy.ok("rollback")
     assert toy.snapshot() == patched
@@ -97,7 +96,7 @@ def test_it_stops_at_an_upgrade_and_names_the_way_back(toy: Toy) -> None:
 
     def require_stop(*number: int) -> None:
         run = toy.run("rollback", *number, "--force")
-        assert (run.status, "`patchkit upgrade 1.0.0`" in run.err, toy.snapshot()) == (1, True, published)
+        assert (run.status, "`patchkit upgrade 1.0.0 " in run.err, toy.snapshot()) == (1, True, published)
 
     require_stop()
     toy.apply()
@@ -128,12 +127,12 @@ def test_it_brings_back_what_a_reinstall_wiped(toy: Toy) -> None:
 
 
 def test_a_dry_run_and_a_wrong_number_change_nothing(toy: Toy, monkeypatch) -> None:
-    install_bundled(toy, monkeypatch)
+    install_bundled(toy)
     assert "nothing to roll back" in toy.run("rollback").err
     toy.add_patch("howdy", HOWDY)
     toy.apply()
     patched = toy.snapshot()
-    assert toy.ok("rollback", "--dry-run", "--json").json["files"] == ["dist/asset.js", BUNDLE, "src/greet.ts"]
+    assert toy.ok("rollback", "--dry-run", "--json").json["files"] == [BUNDLE, "src/greet.ts"]
     for number in ("2", "-1", "one", "9" * 400):
         assert toy.run("rollback", number).status == 2
     assert (toy.snapshot(), numbers(toy)) == (patched, [1])

@@ -29,6 +29,7 @@ from tests.support.faults import (
 from tests.support.scenes import CIAO, EXTRA, HOWDY, install_bundled, numbers, rescued, store_of
 from tests.support.toy import Run, Toy
 
+pytestmark = pytest.mark.slow
 SIBLING = "node_modules/@oh-my-pi/pi-tui/src/box.ts"
 RELEASE = {SIBLING: "narrow\n", "old/alone.txt": "alone\n", "run.sh": "true\n"}
 EVERY_KIND = {**HOWDY, **EXTRA, SIBLING: "wide\n", "old/alone.txt": None, "run.sh": File(b"true\n", executable=True)}
@@ -78,7 +79,7 @@ def stage(toy: Toy, command: tuple[str, ...], status: int = 0) -> Scene:
 
 def prepare(toy: Toy, monkeypatch: pytest.MonkeyPatch, kind: str, command: str) -> Scene:
     if kind == "bundle":
-        install_bundled(toy, monkeypatch)
+        install_bundled(toy)
         toy.add_patch("one", HOWDY)
     elif kind == "swaps":
         toy.publish("1.1.0", {"was-file": "file\n", "was-folder/deep/inner.txt": "inner\n"})
@@ -165,13 +166,15 @@ def test_every_reader_recovers_first(toy: Toy, monkeypatch, command: list[str]) 
 
 
 def test_a_kill_at_any_write_of_a_failed_check_and_its_blame(toy: Toy, monkeypatch) -> None:
-    def check(install, record) -> list[str]:
+    def run_checks(snapshot, record, checks, suites) -> list:
         if "ciao" in record.ids:
-            raise CheckFailed("no Italian")
+            failure = CheckFailed("no Italian")
+            failure.check = "starts"
+            raise failure
         return []
 
-    monkeypatch.setattr("patchkit.engine.checks.check_sources", lambda install, record: [])
-    monkeypatch.setattr("patchkit.engine.checks.check_running", check)
+    for module in ("runner", "blame"):
+        monkeypatch.setattr(f"patchkit.engine.{module}.run_checks", run_checks)
     toy.add_patch("howdy", HOWDY)
     toy.add_patch("ciao", CIAO)
     scene = stage(toy, ("apply",), status=1)
@@ -318,7 +321,7 @@ def test_a_slow_check_keeps_others_out_and_sigterm_restores_at_once(toy: Toy, mo
             while not begun.exists():
                 assert first.poll() is None
                 time.sleep(0.02)
-            monkeypatch.setattr("patchkit.engine.workspace._READER_PATIENCE", 0.1)
+            monkeypatch.setattr("patchkit.engine.managed._READER_PATIENCE", 0.1)
             waited = toy.run("status")
             assert (waited.status, "Another patchkit is changing" in waited.err) == (2, True)
             assert "howdy" in toy.read("src/greet.ts")

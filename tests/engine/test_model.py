@@ -17,10 +17,11 @@ from hypothesis.stateful import (
 )
 
 from patchkit.base.folders import state_dir
-from tests.support.scenes import BUNDLE, CIAO, EXTRA, HOWDY, bundle_of, install_bundled, rescued
+from tests.support.scenes import BUNDLE, CIAO, EXTRA, HOWDY, entry_text, install_bundled, rescued
 from tests.support.toy import GREET, Run, Toy
 
 PATCHES = {"howdy": HOWDY, "ciao": CIAO, "extra": EXTRA}
+pytestmark = pytest.mark.slow
 BUNDLED = "2.0.0"
 EDIT = "// hand edit "
 Texts = dict[str, str]
@@ -60,7 +61,7 @@ class Machine(RuleBasedStateMachine):
         if "extra" in patches:
             texts = {path: text for path, text in (texts | EXTRA).items() if text}
         if patches and self.toy.version == BUNDLED:
-            texts |= {BUNDLE: bundle_of(texts), "dist/asset.js": "asset\n"}
+            texts |= {BUNDLE: entry_text(self.toy)}
         return texts
 
     def now(self) -> Moment:
@@ -90,7 +91,7 @@ class Machine(RuleBasedStateMachine):
 
     def change(self, command: list[object], force: bool, wanted: set[str], off: set[str]) -> None:
         now, target = self.now(), self.expected(wanted)
-        built = {BUNDLE, "dist/asset.js"}
+        built = {BUNDLE}
         concerned = paths_of(now.applied) | paths_of(wanted) | built
         edited = {path for path in concerned if EDIT in now.disk.get(path, "")}
         if len(command) > 1 and not force:  # A named patch has no business with the files of the others.
@@ -150,7 +151,7 @@ class Machine(RuleBasedStateMachine):
                 left_alone = [now.disk[path]] if EDIT in now.disk.get(path, "") else []
                 assert disk.get(path) in (then.disk.get(path), clean.get(path), *left_alone)
 
-    # Under a bundle any edit stops a rebuild, which has tests of its own.
+    # Under a bundle any edit stops the switch to the sources, which has tests of its own.
     @precondition(lambda self: self.toy.version != BUNDLED)
     @rule(path=st.sampled_from(["src/greet.ts", "src/loud.ts", "README.md", "src/new/deep/extra.ts"]))
     def edit_by_hand(self, path: str) -> None:
@@ -182,12 +183,11 @@ class Machine(RuleBasedStateMachine):
                 )
 
 
-def test_random_histories_agree_with_the_model(toy: Toy, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_random_histories_agree_with_the_model(toy: Toy) -> None:
     for name, files in PATCHES.items():
         toy.add_patch(name, files)
     toy.publish("1.1.0", {"src/greet.ts": "// moved down\n" + GREET})
-    install_bundled(toy, monkeypatch, BUNDLED)
-    monkeypatch.setattr("patchkit.store.retention.KEPT_BUNDLES", 100)
+    install_bundled(toy, BUNDLED)
     seen: set[str] = set()
     chosen = settings(
         derandomize=True,

@@ -38,7 +38,7 @@ def test_a_second_apply_and_a_dry_run_write_nothing(toy: Toy, home) -> None:
     before = stamps()
     planned = toy.ok("apply", "--dry-run", "--json").json
     assert (planned["added"], planned["files"], stamps()) == (["howdy"], ["src/greet.ts"], before)
-    toy.apply()
+    toy.ok("apply")
     before = stamps()
     assert toy.ok("apply", "--json").json["operation"] is None
     assert stamps() == before
@@ -162,7 +162,7 @@ def test_a_failed_check_restores_all_and_names_the_patch(toy: Toy, broken: str, 
     failed = toy.run("apply")
     assert failed.status == 1
     assert complaint in failed.err
-    assert "`patchkit revert broken`" in failed.err
+    assert "`patchkit revert broken " in failed.err
     assert toy.snapshot() == published
 
     assert toy.run("apply", "--keep-going").status == 1
@@ -319,7 +319,7 @@ def test_a_bare_tarball_of_a_bundled_release_is_never_called_applied(toy: Toy) -
 
 
 @pytest.mark.parametrize("path", ["dist/cli.js", "node_modules/@oh-my-pi/omp-stats/src/client/app.tsx"])
-def test_a_diff_that_no_rebuild_could_make_live_is_refused(toy: Toy, path: str) -> None:
+def test_a_diff_that_could_never_run_is_refused(toy: Toy, path: str) -> None:
     toy.publish("1.1.0", {"dist/cli.js": "bundle\n", path: "built\n"}, entry="dist/cli.js")
     toy.install("1.1.0")
     toy.add_patch("futile", {path: "edited\n"})

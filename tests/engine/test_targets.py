@@ -102,7 +102,7 @@ def test_a_patch_file_that_is_edited_and_then_deleted(toy: Toy) -> None:
 @pytest.mark.parametrize("command", ["apply --no-verify", "revert", "revert howdy", "rollback"])
 @pytest.mark.parametrize("path", ["src/greet.ts", BUNDLE])
 def test_a_hand_edit_stops_a_write_and_force_saves_it(toy: Toy, monkeypatch, path: str, command: str) -> None:
-    install_bundled(toy, monkeypatch)
+    install_bundled(toy)
     toy.add_patch("howdy", HOWDY)
     toy.apply()
     (toy.root / path).write_text(edit := toy.read(path) + "// mine\n")
@@ -135,7 +135,7 @@ def test_other_files_are_left_alone(toy: Toy) -> None:
     [("src/loud.ts", "// mine\n"), ("src/loud.ts", None), (SIBLING, "// mine\n"), ("src/loud.tsx", "// shadows\n")],
 )
 def test_a_stray_edit_is_not_built_in(toy: Toy, monkeypatch, path: str, text: str | None) -> None:
-    install_bundled(toy, monkeypatch, files={SIBLING: "narrow\n"})
+    install_bundled(toy, files={SIBLING: "narrow\n"})
     toy.add_patch("howdy", HOWDY)
     toy.apply()
     expected = toy.snapshot()
@@ -149,7 +149,7 @@ def test_a_stray_edit_is_not_built_in(toy: Toy, monkeypatch, path: str, text: st
 
 
 def test_a_bundle_edited_before_an_offline_apply_is_saved_once_that_is_known(toy: Toy, monkeypatch) -> None:
-    install_bundled(toy, monkeypatch)
+    install_bundled(toy)
     published = {BUNDLE: toy.releases["2.0.0"][BUNDLE]}
     toy.publish("2.1.0", {BUNDLE: "my own bundle\n"}, cached=False, entry=BUNDLE)
     toy.install("2.1.0")

@@ -14,7 +14,8 @@ from typing import Any
 import pytest
 
 from patchkit.engine.catalog import Catalog
-from patchkit.engine.stack import Stack, Supplies
+from patchkit.engine.patch_cache import PatchCache
+from patchkit.engine.stack import Stack
 from patchkit.omp.checks import check_syntax
 from patchkit.omp.install.packages import PACKAGE, Install
 from patchkit.omp.releases.published import release_tree
@@ -180,10 +181,10 @@ def test_every_subset_fits_in_every_order_and_parses(version: str, registry_acce
     for subset in (subset for size in (1, 2, 3) for subset in itertools.combinations(patches, size)):
         stacks = []
         for order in itertools.permutations(subset):
-            stacks.append(stack := Stack(Supplies(catalog), published, version))
+            stacks.append(stack := Stack(PatchCache(catalog), published, version))
             for patch in order:
                 placed = stack.add(patch)
-                assert patch.vouched and placed.changes and not placed.notes
+                assert patch.in_tested_range and placed.changes and not placed.notes
         assert all(stack.tree.changes == stacks[0].tree.changes for stack in stacks)
         folder = "+".join(patch.id for patch in subset)
         results |= {f"{folder}/{path}": stacks[0].tree[path] for path in stacks[0].tree.changes}

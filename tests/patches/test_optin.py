@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 import pytest
 
 from patchkit.engine.catalog import Catalog
-from patchkit.engine.stack import Stack, Supplies
+from patchkit.engine.patch_cache import PatchCache
+from patchkit.engine.stack import Stack
 from patchkit.omp.chat_model import tool_outputs
 from patchkit.omp.checks import check_syntax
 from patchkit.omp.install.packages import Install
@@ -271,7 +272,7 @@ def test_they_fit_in_every_order_without_porting_and_parse(version: str, registr
     patches = catalog.manifest(version).patches
     results = []
     for order in itertools.permutations(patch for patch in patches if patch.id in OPT_IN):
-        stack = Stack(Supplies(catalog), published, version)
+        stack = Stack(PatchCache(catalog), published, version)
         assert not stack.add_fitting([patch for patch in patches if patch.enabled])
         for patch in order:
             placed = stack.add(patch)

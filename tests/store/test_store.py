@@ -100,7 +100,7 @@ def test_damaged_content_is_never_written_and_its_remedy_works(patched: Toy, dam
 
 
 def test_a_store_without_its_contents_still_reverts(toy: Toy, monkeypatch) -> None:
-    install_bundled(toy, monkeypatch)
+    install_bundled(toy)
     published = toy.snapshot()
     toy.add_patch("howdy", HOWDY)
     toy.apply()
@@ -113,8 +113,8 @@ def test_a_store_without_its_contents_still_reverts(toy: Toy, monkeypatch) -> No
 def test_a_newer_format_is_refused(patched: Toy) -> None:
     head = store_of(patched).head_file
     header, body = head.read_bytes().splitlines(keepends=True)
-    assert json.loads(header) == {"format": 1, "checksum": digest(body)}
-    spoil(head, lambda data: data.replace(b'"format": 1', b'"format": 2'))
+    assert json.loads(header) == {"format": 2, "checksum": digest(body)}
+    spoil(head, lambda data: data.replace(b'"format": 2', b'"format": 3'))
     require_named(patched, head, COMMANDS, "was written by a newer patchkit")
 
 
@@ -126,7 +126,7 @@ def test_daily_upgrades_do_not_grow_the_store_and_rescued_edits_stay(toy: Toy, m
     toy.add_patch("howdy", HOWDY)
     counts = []
     for day in range(10, 18):
-        install_bundled(toy, monkeypatch, f"2.0.{day}", {"src/greet.ts": f"// day {day}\n{GREET}"})
+        install_bundled(toy, f"2.0.{day}", {"src/greet.ts": f"// day {day}\n{GREET}"})
         toy.edit({BUNDLE: f"my edit of day {day}\n"})
         toy.apply("--force")
         counts.append(sum(1 for _ in store_of(toy).folder.rglob("*")))
@@ -137,23 +137,6 @@ def test_daily_upgrades_do_not_grow_the_store_and_rescued_edits_stay(toy: Toy, m
     toy.install("2.0.15")
     toy.ok("rollback", 6)
     assert toy.states() == {"howdy": "applied"}
-
-
-def test_only_the_bundles_used_last_are_kept(toy: Toy, monkeypatch) -> None:
-    install_bundled(toy, monkeypatch)
-    published, bundles = toy.snapshot(), []
-    for attempt in range(retention.KEPT_BUNDLES + 2):
-        toy.add_patch("trial", {"src/greet.ts": GREET.replace("hello", f"attempt {attempt}")})
-        toy.apply()
-        bundles.append(toy.read(BUNDLE))
-    assert [store_of(toy).has(digest(bundle.encode())) for bundle in bundles] == [False] * 2 + [True] * 5
-
-    gone = toy.run("rollback", 2)
-    assert (gone.status, f"no longer keeps {BUNDLE}" in gone.err) == (1, True)
-    toy.ok("rollback", 3)
-    assert toy.read(BUNDLE) == bundles[2]
-    toy.ok("rollback", 0)
-    assert toy.snapshot() == published
 
 
 def test_the_log_of_one_release_is_bounded_too(patched: Toy, monkeypatch) -> None:

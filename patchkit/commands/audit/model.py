@@ -8,8 +8,8 @@ _EXPLAINED = ("patch", "rebuild")
 
 class Difference(NamedTuple):
     path: str
-    change: str  # edited, added, missing, mode or stale
-    owner: str  # patch, rebuild, edit-on-patch, stray, stale-bundle, foreign-bundle or source
+    change: str  # edited, added, missing, mode, stale or version
+    owner: str  # patch, rebuild, edit-on-patch, stray, stale-bundle, foreign-bundle, wrong-version or source
     patches: list[str]
     reason: str
 

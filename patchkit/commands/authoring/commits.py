@@ -7,14 +7,14 @@ from patchkit.base.errors import Conflict, PatchkitError, Unavailable
 from patchkit.base.tree import Changes, split_path
 from patchkit.commands.authoring.importing import Destination, Imported, import_changes
 from patchkit.diffs.packed import is_packed
-from patchkit.engine.workspace import Workspace
+from patchkit.engine.snapshot import Snapshot
 from patchkit.omp.releases.monorepo import Commit, Repository
 from patchkit.omp.releases.published import release_tree
 from patchkit.port.changes import port_changes
 
 
 def import_commits(
-    folder: Path, revisions: str, to: Destination, base: str | None, installed: Callable[[], Workspace]
+    folder: Path, revisions: str, to: Destination, base: str | None, installed: Callable[[], Snapshot]
 ) -> Imported:
     """Without a `base`, it is the release at the range's start, or the installed one if that cannot be had."""
     repository = Repository(folder)
@@ -27,8 +27,8 @@ def import_commits(
     except Unavailable:
         if base:
             raise
-        workspace = installed()
-        published, version = workspace.published, workspace.install.version
+        snapshot = installed()
+        published, version = snapshot.published, snapshot.install.version
     try:
         # The range may start between two releases.
         changes = port_changes(changes, start, published).changes

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from patchkit.base.errors import Conflict, Finding, PatchkitError
 from patchkit.base.tree import Changes, Tree
-from patchkit.commands.authoring.save import Saved, Variant, require_id, save_variant
-from patchkit.commands.authoring.variant import BUNDLE_REASON, catalog_to_extend, make_variant
+from patchkit.commands.authoring.capturable import BUNDLE_REASON, DASHBOARD_REASON
+from patchkit.commands.authoring.variant import catalog_to_extend, make_variant
 from patchkit.diffs.model import Diff
 from patchkit.diffs.parse import parse_diff
 from patchkit.diffs.paths import package_of_patch_file
 from patchkit.diffs.place import apply_diff, is_present
-from patchkit.engine.choice import with_required
-from patchkit.engine.stack import Stack, Supplies
+from patchkit.engine.patch_cache import PatchCache
+from patchkit.engine.selection import with_required
+from patchkit.engine.stack import Stack
+from patchkit.manifest.edit import Saved, Variant, require_id, save_variant
 from patchkit.manifest.locations import read_limited
 from patchkit.omp.entry import is_dashboard_source
 from patchkit.omp.releases.published import Published
@@ -69,7 +71,7 @@ def _empty_stack(to: Destination, published: Published, version: str) -> Stack:
     listed = catalog.manifest(version).get(to.patch_id)
     if listed and listed.recipe and listed.recipe.base in (version, None) and not to.replace:
         raise Finding(f"{to.patch_id} has a variant for OMP {version} already.", "Choose another id, or add --force.")
-    stack = Stack(Supplies(catalog), published, version)
+    stack = Stack(PatchCache(catalog), published, version)
     needed = with_required(listed.requires if listed else [], catalog.listed(version))
     stack.add_fitting([patch for patch in catalog.listed(version) if patch.id in needed])
     return stack
@@ -80,7 +82,7 @@ def _on_release_or_series(stack: Stack, diff: Diff, patch_id: str, is_base: bool
     try:
         return apply_diff(diff, stack.tree, is_base=is_base and not stack.placed)
     except Conflict as conflict:
-        listed = stack.supplies.catalog.listed(stack.version)
+        listed = stack.cache.catalog.listed(stack.version)
         earlier = takewhile(lambda patch: patch.id != patch_id, listed)
         stack.add_fitting([patch for patch in earlier if patch.enabled and patch.id not in stack.placed])
         try:
@@ -94,7 +96,7 @@ def _save(stack: Stack, to: Destination, changes: Changes, unpublished: list[str
     # Saved with these, the patch would stop every later `status` and `apply`.
     if _BUNDLE in stack.published:
         left_out |= {path: BUNDLE_REASON for path in changes if path == _BUNDLE}
-        left_out |= {path: "this OMP ships its dashboard ready-made" for path in changes if is_dashboard_source(path)}
+        left_out |= {path: DASHBOARD_REASON for path in changes if is_dashboard_source(path)}
     if not (changes := {path: file for path, file in changes.items() if path not in left_out}):
         listing = "".join(f"\n  {path}: {reason}" for path, reason in left_out.items())
         raise PatchkitError(f"That changes no file of OMP {stack.version} that can be patched.{listing}")

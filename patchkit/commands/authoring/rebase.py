@@ -11,15 +11,16 @@ from patchkit.base.errors import Conflict, Finding, PatchkitError
 from patchkit.base.folders import state_dir
 from patchkit.base.hashing import digest, fingerprint
 from patchkit.base.tree import Changes, File, Tree
-from patchkit.commands.authoring.edits import is_litter
 from patchkit.commands.authoring.importing import read_diff
-from patchkit.commands.authoring.save import Saved, save_variant
 from patchkit.commands.authoring.variant import make_variant
 from patchkit.diffs.place import apply_diff
 from patchkit.diffs.write import write_diff
 from patchkit.engine.catalog import Catalog
-from patchkit.engine.choice import require_known, with_required
-from patchkit.engine.stack import Stack, Supplies
+from patchkit.engine.edits import is_leftover
+from patchkit.engine.patch_cache import PatchCache
+from patchkit.engine.selection import require_known, with_required
+from patchkit.engine.stack import Stack
+from patchkit.manifest.edit import Saved, save_variant
 from patchkit.manifest.model import Patch
 from patchkit.omp.releases.published import Published
 from patchkit.port.changes import port_changes, port_with_markers
@@ -62,7 +63,7 @@ def rebase_patch(catalog: Catalog, patch_id: str, published: Published, version:
     patch = patches[len(earlier)]
     if patch.upstream:
         return Rebased("upstream")
-    below = Stack(Supplies(catalog), published, version)
+    below = Stack(PatchCache(catalog), published, version)
     required = with_required(patch.requires, patches)
     unfit = below.add_fitting([other for other in earlier if other.id in beside | required])
     if first := next((name for name in unfit if name in required), None):
@@ -82,7 +83,7 @@ def rebase_patch(catalog: Catalog, patch_id: str, published: Published, version:
 
 def _save(below: Stack, patch: Patch, changes: Changes) -> Rebased:
     variant = make_variant(below, patch.id, changes, patch.recipe and patch.recipe.anchors)
-    return Rebased("saved", saved=save_variant(below.supplies.catalog.path, patch.id, variant))
+    return Rebased("saved", saved=save_variant(below.cache.catalog.path, patch.id, variant))
 
 
 def _identity(below: Stack, patch: Patch, paths: list[str]) -> str:
@@ -94,7 +95,7 @@ def _start(below: Stack, patch: Patch, folder: Path, conflict: Conflict) -> Reba
     try:
         if not patch.recipe:
             raise conflict
-        origin, changes, _ = below.fit(patch._replace(vouched=False))
+        origin, changes, _ = below.fit(patch._replace(in_tested_range=False))
     except Conflict:
         raise Conflict(
             f"{patch.id} does not fit OMP {below.version}, and has no base to merge from: {conflict.message}",
@@ -128,7 +129,7 @@ def _resume(below: Stack, patch: Patch, folder: Path) -> Rebased:
     changes: Changes = {path: None for path, mode in modes.items() if mode is None or path in deleted}
     for location in sorted(folder.rglob("*")):
         path = location.relative_to(folder).as_posix()
-        if location.is_file() and path != _NOTE and (path in modes or not is_litter(path)):
+        if location.is_file() and path != _NOTE and (path in modes or not is_leftover(path)):
             data = location.read_bytes()
             # Between markers, the side that has no such file is an empty one.
             changes[path] = File(data, bool(modes.get(path))) if data.strip() or path not in conflicted else None
@@ -152,3 +153,9 @@ def abort(folder: Path) -> None:
     if not folder.exists():
         raise PatchkitError("No such rebase is in progress.")
     shutil.rmtree(folder)
+
+
+def work_folders(patch_id: str) -> list[Path]:
+    """The folders of a patch's unfinished rebases, onto whichever release."""
+    own = re.compile(rf"{re.escape(patch_id)}-\d+\.\d+\.\d+([-+].*)?")
+    return sorted(folder for folder in (state_dir() / "rebase").glob("*") if own.fullmatch(folder.name))

@@ -6,31 +6,49 @@ from pathlib import Path
 from patchkit.base.errors import Conflict
 from patchkit.base.tree import Changes, Overlay
 from patchkit.commands.authoring.anchors import anchors_for
-from patchkit.commands.authoring.save import Variant, editable_manifest
 from patchkit.diffs.write import write_diff
 from patchkit.engine.catalog import Catalog
-from patchkit.engine.choice import with_required
+from patchkit.engine.selection import with_required
 from patchkit.engine.stack import Stack
+from patchkit.manifest.edit import Variant, editable_manifest
+from patchkit.manifest.load import load_manifest
 from patchkit.manifest.locations import builtin_manifest
-from patchkit.manifest.model import Anchors, Manifest, Patch, Recipe
-
-BUNDLE_REASON = "the minified bundle cannot be patched; make the same edit in src/, which it is built from"
+from patchkit.manifest.model import Anchors, Manifest, Patch, Recipe, Source
 
 
 def catalog_to_extend(named: Path | None) -> Catalog:
     """The patches of the manifest that is about to be added to, which may not exist yet."""
     if editable_manifest(named).exists():
         return Catalog(named)
-    return _Empty(named) if named else Catalog(builtin_manifest())
+    return _Missing(named)
 
 
-class _Empty(Catalog):
-    def manifest(self, version: str) -> Manifest:
-        return Manifest(self.path or Path(), None, [], {}, {})
+class _Missing(Catalog):
+    """A new default manifest includes the built-in one; any other starts empty."""
+
+    def _load(self, version: str) -> Manifest:
+        return Manifest(self.path, None, [], {}, {}) if self.path else load_manifest(builtin_manifest(), version)
 
 
 def draft_patch(patch_id: str, recipe: Recipe, requires: list[str]) -> Patch:
     return Patch(patch_id, "", True, requires, [], None, False, recipe, False, False)
+
+
+def assume_saved(catalog: Catalog, path: Path, patch_id: str, variant: Variant, summary: str | None) -> None:
+    """Let the catalog be what the manifest at `path` will be, once a variant is saved in it."""
+    manifest = catalog.manifest(variant.base)
+    listed, source = manifest.get(patch_id), manifest.sources.get(patch_id)
+    shared = source.shared_files if source else {}
+    files = {name: catalog.offer(Path(at).read_bytes()) for name, at in (shared | variant.files).items()}
+    partial = bool(listed and listed.recipe and listed.recipe.partial)
+    recipe = Recipe(variant.base, catalog.offer(variant.diff), files, variant.anchors, partial)
+    patch = listed or draft_patch(patch_id, recipe, [])
+    requires = list(dict.fromkeys([*patch.requires, *variant.requires]))
+    patch = patch._replace(summary=summary or patch.summary, requires=requires, recipe=recipe, upstream=False)
+    patch = patch._replace(in_tested_range=False, untested=False)
+    patches = [patch if each is listed else each for each in manifest.patches] + [patch] * (not listed)
+    sources = manifest.sources | {patch_id: Source(str(path), None, shared, variant.files)}
+    catalog.assume(variant.base, manifest._replace(path=path, patches=patches, sources=sources))
 
 
 def make_variant(below: Stack, patch_id: str, changes: Changes, anchors: Anchors | None = None) -> Variant:
@@ -39,12 +57,12 @@ def make_variant(below: Stack, patch_id: str, changes: Changes, anchors: Anchors
     The diff is made against the published files where that gives the same result, so that the patch can be applied
     without the others. Where it cannot, it requires the ones whose files it changes.
     """
-    catalog = below.supplies.catalog
+    catalog = below.cache.catalog
     manifest = catalog.manifest(below.version)
     listed, source = manifest.get(patch_id), manifest.sources.get(patch_id)
     requires = listed.requires if listed else []
     # The files of a built-in variant lie wherever patchkit does, so a user's manifest cannot name them.
-    inherits = source and Path(source.manifest) != builtin_manifest().resolve()
+    inherits = not catalog.is_builtin(patch_id, below.version)
     kept = {path: name for path, name in source.variant_files.items() if path in changes} if source and inherits else {}
     files = (source.shared_files if source else {}) | kept
     shared = {path: catalog.offer(Path(name).read_bytes()) for path, name in files.items()}
@@ -64,7 +82,7 @@ def _with_only(below: Stack, ids: list[str]) -> Stack:
     needed = with_required(ids, patches)
     if needed >= below.placed.keys():
         return below
-    origin = Stack(below.supplies, below.published, below.version)
+    origin = Stack(below.cache, below.published, below.version)
     origin.add_fitting([patch for patch in patches if patch.id in needed])
     return origin
 
@@ -75,7 +93,7 @@ def _variant_on(origin: Stack, below: Stack, changes: Changes, shared: dict[str,
         from patchkit.port.changes import port_changes
 
         moved = port_changes(changes, below.tree, origin.tree).changes
-    start = Overlay(origin.tree, below.supplies.new_files(Recipe(None, None, shared, {})))
+    start = Overlay(origin.tree, below.cache.new_files(Recipe(None, None, shared, {})))
     own = {path: file for path, file in moved.items() if start.get(path) != file}
     # An anchor must hold with the other patches and without them.
     sides = [Overlay(origin.tree, moved), Overlay(below.tree, changes)]

@@ -13,11 +13,13 @@ import locket
 from patchkit.base.errors import PatchkitError
 from patchkit.base.folders import cache_dir
 from patchkit.base.tree import split_path
+from patchkit.commands.apply import chosen_catalog, reapply
 from patchkit.commands.launcher.stamps import is_settled, records_folder, write_record
 from patchkit.commands.status import report
-from patchkit.engine import pipeline
-from patchkit.engine.choice import chosen, known_patches
-from patchkit.engine.workspace import Workspace
+from patchkit.engine.change import Result
+from patchkit.engine.managed import ManagedInstall
+from patchkit.engine.selection import whole_choice
+from patchkit.engine.snapshot import recorded_snapshot, take_snapshot
 from patchkit.manifest.locations import user_manifest
 from patchkit.omp.bun import find_bun
 from patchkit.omp.install.locate import needs_private, version_of
@@ -30,24 +32,24 @@ _MISSING = ("pending", "not-live", "conflict")
 
 
 class Refreshed(NamedTuple):
-    workspace: Workspace
-    result: pipeline.Result | None  # None if no patch was missing.
+    managed: ManagedInstall
+    result: Result | None  # None if no patch was missing.
 
 
-def restore_missing(workspace: Workspace) -> pipeline.Result | None:
+def restore_missing(managed: ManagedInstall) -> Result | None:
     """Re-apply if a chosen patch is missing. Edits to patches or to the install are the user's to follow up."""
-    workspace.recover()
-    record, head = workspace.record, workspace.head
+    catalog = chosen_catalog(managed)
+    snapshot = managed.read_consistent(lambda: take_snapshot(managed, catalog))
+    record, head = snapshot.record, snapshot.head
     if record.choice.only == [] or (head and record is head.after and head.command.startswith("rollback")):
         return None
-    if record.choice.manifest:
-        workspace.use_manifest(Path(record.choice.manifest))
-    wanted = chosen(record.choice, known_patches(workspace.manifest.patches, record))
-    missing = any(patch.id in wanted and patch.state in _MISSING for patch in report(workspace).patches)
-    return pipeline.reapply(workspace) if missing else None
+    catalog.manifest(managed.install.version)
+    wanted = {patch.id for patch in whole_choice(record.choice, snapshot.known).patches}
+    missing = any(patch.state in _MISSING for patch in report(snapshot, only=wanted).patches)
+    return reapply(managed, catalog) if missing else None
 
 
-def refresh(spelled: str, bring: Callable[[Workspace], pipeline.Result | None], always: bool) -> Refreshed | None:
+def refresh(spelled: str, bring: Callable[[ManagedInstall], Result | None], always: bool) -> Refreshed | None:
     """Bring the patches to the real `omp`, as PATH spells it. Return None if that has been done meanwhile.
 
     A failure is recorded like a success, so that it is not met again at every start.
@@ -59,7 +61,7 @@ def refresh(spelled: str, bring: Callable[[Workspace], pipeline.Result | None], 
     with locket.lock_file(str(records_folder().with_name("lock"))):
         if not always and (is_settled(key) or is_settled(spelled)):
             return None
-        files, instead, workspace = [Path(key, command.name)], None, None
+        files, instead, managed = [Path(key, command.name)], None, None
         first_seen = _identity(command)
         try:
             original = identify(command)
@@ -73,12 +75,12 @@ def refresh(spelled: str, bring: Callable[[Workspace], pipeline.Result | None], 
                 install = make_private(command, version_of(original))
                 instead = (bun, install.root / install.entry)
                 files.append(bun.parent)
-            workspace = Workspace(install, on_path=True)
-            return Refreshed(workspace, bring(workspace))
+            managed = ManagedInstall(install, on_path=True)
+            return Refreshed(managed, bring(managed))
         finally:
             # Not after Ctrl-C, and not if an upgrade ran alongside: the next start must see to those.
             if not isinstance(sys.exception(), KeyboardInterrupt) and _identity(command) == first_seen:
-                write_record(key, files + (_deciding_files(workspace) if workspace else []), instead)
+                write_record(key, files + (_deciding_files(managed) if managed else []), instead)
 
 
 def _identity(command: Path) -> object:
@@ -90,16 +92,17 @@ def _identity(command: Path) -> object:
     return None
 
 
-def _deciding_files(workspace: Workspace) -> list[Path]:
+def _deciding_files(managed: ManagedInstall) -> list[Path]:
     """Folders and files of our own: a published file's ctime changes whenever another install links to it."""
-    install, store = workspace.install, workspace.store
-    files = [install.root, store.head_file, store.journal_file, workspace.catalog.path or user_manifest()]
+    install, store = managed.install, managed.store
+    files = [install.root, store.head_file, store.journal_file]
     with suppress(PatchkitError):  # What cannot be read has been reported.
-        workspace.forget()
+        snapshot = recorded_snapshot(managed, chosen_catalog(managed))
+        files.append(snapshot.catalog.path or user_manifest())
         stamped: Counter[str] = Counter()
-        for path in sorted(workspace.record.files):
+        for path in sorted(snapshot.record.files):
             stamped[package := split_path(path)[0]] += 1
             if stamped[package] <= _STAMPED_PER_PACKAGE and (location := install.locate(path)):
                 files.append(Path(location))
-        files += [workspace.manifest.path, *(Path(each.manifest) for each in workspace.manifest.sources.values())]
+        files += [snapshot.manifest.path, *(Path(each.manifest) for each in snapshot.manifest.sources.values())]
     return files

@@ -29,16 +29,20 @@ def walk(folder: str | Path, prefix: str = "") -> Iterator[str]:
 class DiskTree(Mapping[str, File]):
     """Package folders as a tree."""
 
-    def __init__(self, packages: Callable[[], Mapping[str, Path]]) -> None:
+    def __init__(
+        self, packages: Callable[[], Mapping[str, Path]], folder_of: Callable[[str], Path | None] | None = None
+    ) -> None:
         self._packages = packages
+        self._folder_of = folder_of or (lambda package: packages().get(package))
 
     @classmethod
     def of_install(cls, install: Install) -> "DiskTree":
-        return cls(lambda: install.packages)
+        """A further copy of a sibling can be read, but is not listed."""
+        return cls(lambda: install.packages, install.folder_of)
 
     def _locate(self, path: str) -> str | None:
         package, inner = split_path(path)
-        folder = self._packages().get(package)
+        folder = self._folder_of(package)
         return location if folder and os.path.isfile(location := os.path.join(folder, inner)) else None
 
     def __getitem__(self, path: str) -> File:

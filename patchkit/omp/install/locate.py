@@ -88,4 +88,4 @@ def _obstacle(install: Install) -> str | None:
 
 def require_patchable(install: Install) -> None:
     if obstacle := _obstacle(install):
-        raise PatchkitError(f"{install.root} {obstacle}. Nothing was changed.", _WAY_FORWARD)
+        raise PatchkitError(f"{install.root} {obstacle}.", _WAY_FORWARD)

@@ -4,12 +4,13 @@ import time
 from pathlib import Path
 
 from patchkit.base.durable import replace_file, sync
+from patchkit.base.folders import make_state_dir
 from patchkit.base.hashing import digest
 
 
-def rescue(state: Path, path: str, data: bytes, scratch: Path | None = None) -> Path:
-    state.mkdir(0o700, parents=True, exist_ok=True)
-    copy = state / "rescued" / f"{time.strftime('%Y-%m-%d')}-{digest(data)[:12]}" / path
+def rescue(path: str, data: bytes, scratch: Path | None = None) -> Path:
+    """Keep a copy under a relative path, and return where it is."""
+    copy = make_state_dir() / "rescued" / f"{time.strftime('%Y-%m-%d')}-{digest(data)[:12]}" / path
     replace_file(copy, data, scratch)
     sync(copy.parents[1 : path.count("/") + 3])
     return copy

@@ -1,10 +1,32 @@
 """From what the user asks for to the patches that should be in place."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
-from patchkit.base.errors import Finding, PatchkitError, did_you_mean
+from patchkit.base.errors import PatchkitError, did_you_mean
 from patchkit.manifest.model import Patch
 from patchkit.store.records import Choice, Record
+
+
+class PatchSelection(NamedTuple):
+    patches: list[Patch]  # In the order of applying.
+    choice: Choice  # To be recorded with them.
+    known: Sequence[Patch] = ()  # Every patch that could have been asked for.
+    selective: bool = False  # Only some patches are meant, so hand edits in the others' files are left alone.
+    failed: Mapping[str, str] = {}  # Those to be left out because they failed a check, each with the reason.
+
+    @property
+    def off(self) -> set[str]:
+        """The patches that the user has switched off, and that the release does not make up for."""
+        unneeded = {patch.id for patch in self.known if patch.upstream}
+        return set(self.choice.off) - unneeded - {patch.id for patch in self.patches}
+
+
+def whole_choice(choice: Choice, known: Sequence[Patch]) -> PatchSelection:
+    """Select every patch that the user has chosen."""
+    named = switched_on(choice, known) if choice.only is None else choice.only
+    wanted = with_required(named, known) - set(choice.off)
+    return PatchSelection([patch for patch in known if patch.id in wanted], choice, known)
 
 
 def require_known(ids: Collection[str], known: Collection[str]) -> None:
@@ -23,17 +45,16 @@ def with_required(ids: Collection[str], patches: Sequence[Patch]) -> set[str]:
     return found
 
 
+def dependents(ids: Collection[str], patches: Sequence[Patch]) -> list[str]:
+    """The other patches that cannot be applied without one of these."""
+    others = [patch.id for patch in patches if patch.id not in ids]
+    return [name for name in others if not with_required([name], patches).isdisjoint(ids)]
+
+
 def switched_on(choice: Choice, patches: Sequence[Patch]) -> set[str]:
     """The patches that a plain `apply` brings in."""
     on = {patch.id for patch in patches if patch.enabled or patch.id in choice.on} - set(choice.off)
     return with_required(on, patches) - set(choice.off)
-
-
-def chosen(choice: Choice, patches: Sequence[Patch]) -> set[str]:
-    """The patches that should come back after an upgrade."""
-    if choice.only is None:
-        return switched_on(choice, patches)
-    return with_required(choice.only, patches) - set(choice.off)
 
 
 def switching_on(choice: Choice, ids: Collection[str]) -> Choice:
@@ -57,24 +78,4 @@ def known_patches(listed: Sequence[Patch], record: Record) -> list[Patch]:
         else:
             followers.setdefault(leader, []).append(applied.patch._replace(enabled=True))
     ordered = followers.get(None, []) + [each for patch in listed for each in (patch, *followers.get(patch.id, []))]
-    return ordered + [patch._replace(enabled=True) for patch in record.waiting if patch.id not in names]
-
-
-def require_no_dependents(removed: Collection[str], staying: Sequence[Patch]) -> None:
-    dependents = [patch.id for patch in staying if with_required([patch.id], staying) & set(removed)]
-    if dependents:
-        raise Finding(
-            f"{', '.join(dependents)} cannot stay without {', '.join(removed)}.",
-            f"Take them out together: `patchkit revert {' '.join([*dependents, *removed])}`.",
-        )
-
-
-def blocked(wanted: Collection[str], choice: Choice, patches: Sequence[Patch]) -> dict[str, str]:
-    """The wanted patches that require one which the user has switched off, each with its reason."""
-    reasons: dict[str, str] = {}
-    unneeded = {patch.id for patch in patches if patch.upstream}
-    for patch in patches:
-        lacking = [name for name in patch.requires if name in reasons or (name in choice.off and name not in unneeded)]
-        if lacking and patch.id in wanted and not patch.upstream:
-            reasons[patch.id] = f"it requires {lacking[0]}, which is off (`patchkit apply {patch.id}` brings in both)"
-    return reasons
+    return ordered + [patch._replace(enabled=True) for patch in record.wiped_patches if patch.id not in names]
