@@ -165,3 +165,9 @@ def test_the_published_schema_is_the_one_that_validates() -> None:
     assert json.loads((Path(__file__).parents[2] / "docs/manifest.schema.json").read_text()) == SCHEMA
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
     jsonschema.validate(yaml.safe_load(builtin_manifest().read_text()), SCHEMA)
+
+
+def test_prereleases_sort_as_npm_sorts_them() -> None:
+    suffixes = ["-1", "-2", "-10", "-alpha", "-alpha.1", "-alpha.beta", "-beta", "-beta.2", "-beta.11", "-rc.1", ""]
+    versions = ["18.1.99", *(f"18.2.0{suffix}" for suffix in suffixes)]
+    assert sorted(reversed(versions), key=parse_version) == versions

@@ -9,13 +9,13 @@ from patchkit.base.folders import cache_dir
 from patchkit.omp.typecheck.checker import find_checker
 from tests.support.releases import CACHE
 
-_MACHINE = dict(os.environ)
+MACHINE = dict(os.environ)
 
 
 @cache
 def _fetched() -> Path:
     shared = {"XDG_CACHE_HOME": str(CACHE / "xdg"), "PATH": os.environ["PATH"]}
-    with mock.patch.dict(os.environ, _MACHINE | shared, clear=True):
+    with mock.patch.dict(os.environ, MACHINE | shared, clear=True):
         return find_checker().types.parents[2]
 
 

@@ -24,8 +24,8 @@ from patchkit.omp.install.packages import PACKAGE, Install
 
 CACHE = Path(os.environ.get("PATCHKIT_TEST_CACHE") or Path(__file__).parents[2] / ".cache").resolve()
 # Taken on import, before any test is given a throwaway home.
-_MACHINE = dict(os.environ)
-_NPMRC = Path(_MACHINE.get("npm_config_userconfig") or _MACHINE.get("NPM_CONFIG_USERCONFIG") or Path.home() / ".npmrc")
+MACHINE = dict(os.environ)
+_NPMRC = Path(MACHINE.get("npm_config_userconfig") or MACHINE.get("NPM_CONFIG_USERCONFIG") or Path.home() / ".npmrc")
 _PACKAGES = {"bun": "install/global/node_modules", "npm": "lib/node_modules"}
 
 # Not every registry has all the siblings of 18.2.9, so it runs with their nearest releases.
@@ -61,7 +61,7 @@ def bun_folder() -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     with locket.lock_file(CACHE / "bin.lock"):
         if not (folder / "bun").exists():
-            with mock.patch.dict(os.environ, {**_MACHINE, "XDG_CACHE_HOME": str(CACHE / "xdg")}, clear=True):
+            with mock.patch.dict(os.environ, {**MACHINE, "XDG_CACHE_HOME": str(CACHE / "xdg")}, clear=True):
                 bun = find_bun().resolve()
             (folder / "bun").unlink(missing_ok=True)
             (folder / "bun").symlink_to(bun)
@@ -77,7 +77,7 @@ def install_globally(version: str, prefix: Path, manager: str = "bun") -> Instal
     """Run `bun install -g` or `npm install -g` on a prefix, as a user would to install or to upgrade."""
     bun = bun_folder() / "bun"
     with tempfile.TemporaryDirectory() as home:
-        kept = {name: value for name, value in _MACHINE.items() if not name.startswith(("XDG_", "BUN_INSTALL"))}
+        kept = {name: value for name, value in MACHINE.items() if not name.startswith(("XDG_", "BUN_INSTALL"))}
         env = {**kept, "HOME": home, **npm_settings(Path(home)), **prefix_settings(prefix, manager)}
 
         def add(package: str) -> None:

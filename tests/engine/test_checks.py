@@ -1,0 +1,132 @@
+"""What "applied" promises about checks, and which of them run."""
+
+import sys
+
+import pytest
+
+from tests.support.scenes import BUNDLE, CIAO, HOWDY, install_bundled
+from tests.support.toy import GREET, Toy
+
+pytestmark = pytest.mark.slow
+BOOM = {"src/loud.ts": 'throw new Error("boom");\nexport const shout = (text: string) => text;\n'}
+
+
+def status_of(toy: Toy, name: str) -> tuple[int, str, bool]:
+    done = toy.run("status", "--json")
+    [patch] = [patch for patch in done.json["patches"] if patch["id"] == name]
+    return done.status, patch["state"], patch["checked"]
+
+
+def command(script: str) -> dict[str, list[str]]:
+    return {"run": [sys.executable, "-c", script]}
+
+
+def test_a_plain_apply_checks_what_no_verify_put_in(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    toy.apply()
+    assert status_of(toy, "howdy") == (0, "applied", False)
+    assert "unchecked" in toy.ok("status").out
+    assert "starts" in toy.ok("apply", "--json").json["checks"]
+    assert status_of(toy, "howdy") == (0, "applied", True)
+    assert toy.ok("apply", "--json").json["operation"] is None
+
+
+def test_a_patch_in_place_that_fails_its_check_is_not_applied(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    toy.add_patch("boom", BOOM)
+    toy.apply()
+    assert "boom failed a check" in toy.run("apply").err
+    assert status_of(toy, "boom") == (1, "failed", False)
+    assert toy.run("apply", "--dry-run").status == 1
+    assert toy.run("apply", "--keep-going").status == 1
+    assert toy.states() == {"howdy": "applied", "boom": "pending"}
+    assert "failed a check" in toy.run("status").out
+
+
+def test_a_failure_is_forgotten_once_the_check_passes(toy: Toy) -> None:
+    flag = toy.manifest.parent / "mended"
+    toy.add_patch("howdy", HOWDY, check=command("open('mended')"))
+    assert toy.run("apply").status == 1
+    flag.touch()
+    toy.ok("apply")
+    toy.add_patch("ciao", CIAO)
+    toy.apply()
+    assert status_of(toy, "howdy") == (0, "applied", False)
+
+
+def test_a_check_that_is_added_later_runs_alone(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    toy.add_patch("ciao", CIAO)
+    toy.ok("apply")
+    toy.add_patch("howdy", HOWDY, check=command("pass"))
+    assert (status_of(toy, "howdy"), status_of(toy, "ciao")) == ((0, "applied", False), (0, "applied", True))
+    assert toy.ok("apply", "--json").json["checks"] == ["check:howdy"]
+    toy.add_patch("howdy", HOWDY, check=command("raise SystemExit(3)"))
+    assert toy.run("apply").status == 1
+    assert status_of(toy, "howdy") == (1, "failed", False)
+
+
+@pytest.mark.parametrize("bundled", [False, True])
+def test_a_capture_that_fails_its_check_is_not_applied(toy: Toy, bundled: bool) -> None:
+    if bundled:
+        install_bundled(toy)
+    toy.edit(BOOM)
+    failed = toy.run("capture", "mine")
+    assert (failed.status, "Your edits are saved as" in failed.err) == (1, True)
+    assert "Nothing was changed" not in failed.err
+    if not bundled:
+        assert status_of(toy, "mine") == (1, "failed", False)
+    assert (toy.run("status").status, toy.run("apply").status) == (1, 1)
+
+
+def test_a_failed_capture_names_the_copy_of_the_last_good_diff(toy: Toy) -> None:
+    toy.edit(HOWDY)
+    good = toy.ok("capture", "mine", "--json").json["diff"]
+    before = open(good).read()  # noqa: SIM115
+    toy.edit(BOOM)
+    copy = toy.run("capture", "mine").err.partition("is kept as ")[2].split(".\n")[0]
+    assert open(copy).read() == before  # noqa: SIM115
+
+
+def test_an_edit_that_no_patch_holds_is_blamed_and_not_omp(toy: Toy) -> None:
+    toy.edit({**HOWDY, **BOOM})
+    edited = toy.snapshot()
+    failed = toy.run("capture", "mine", "src/greet.ts")
+    assert "It fails with your edits that no patch holds:\n  src/loud.ts" in failed.err
+    assert (failed.status, toy.snapshot()) == (1, edited)
+
+
+def test_a_file_that_changes_before_the_commit_is_not_recorded(toy: Toy) -> None:
+    script = "import os; open(os.environ['OMP_ROOT'] + '/src/greet.ts', 'a').write('// meanwhile\\n')"
+    toy.add_patch("howdy", HOWDY, check=command(script))
+    stopped = toy.run("apply")
+    assert (stopped.status, "changed while patchkit was working" in stopped.err) == (1, True)
+    assert toy.read("src/greet.ts") == GREET.replace("hello", "howdy") + "// meanwhile\n"
+    assert toy.ok("log", "--json").json["operations"] == []
+
+
+def test_a_suite_runs_again_only_if_its_inputs_changed(toy: Toy, monkeypatch) -> None:
+    runs = []
+    monkeypatch.setattr("patchkit.oracle.run.check_behaviour", lambda install, names, quick: runs.append(names) or [])
+    toy.publish("1.1.0", {"src/cli/help-extra.ts": "// one\n", "src/web/search/index.ts": "// one\n"})
+    toy.install("1.1.0")
+    toy.add_patch("searching", HOWDY, verify=["codex-byok"])
+    toy.ok("apply")
+    toy.add_patch("docs", {"README.md": "two\n"})
+    toy.ok("apply")
+    assert runs == [["codex-byok"]]
+    toy.add_patch("deep", {"src/web/search/index.ts": "// two\n"})
+    toy.ok("apply")
+    assert runs == [["codex-byok"]] * 2
+
+
+def test_the_entry_comes_with_the_first_patch_and_goes_with_the_last(toy: Toy) -> None:
+    install_bundled(toy)
+    published = toy.snapshot()
+    toy.add_patch("howdy", HOWDY)
+    toy.add_patch("ciao", CIAO)
+    first = toy.apply("howdy", "--json").json
+    assert (first["files"], first["rebuild"], first["runtime"]["runs_from"]) == ([BUNDLE, "src/greet.ts"], True, "source")
+    assert toy.apply("ciao", "--json").json["files"] == ["src/greet.ts"]
+    assert toy.ok("revert", "--json").json["runtime"]["runs_from"] == "bundle"
+    assert toy.snapshot() == published
