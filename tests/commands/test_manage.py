@@ -27,7 +27,11 @@ def test_show_prints_the_diff_as_it_stands_on_this_release(toy: Toy) -> None:
     toy.install("1.1.0")
     for state in ("pending", "applied"):
         shown = toy.ok("show", "howdy", "--json").json
-        assert (shown["state"], "@@ -21,7 +21,7 @@" in shown["diff"], shown["notes"]) == (state, True, ["ported from 1.0.0"])
+        assert (shown["state"], "@@ -21,7 +21,7 @@" in shown["diff"], shown["notes"]) == (
+            state,
+            True,
+            ["ported from 1.0.0"],
+        )
         toy.apply()
     assert all(text in toy.ok("show", "howdy").out for text in ("A warmer greeting", '+\tconst greeting = "howdy";'))
 

@@ -126,7 +126,11 @@ def test_the_entry_comes_with_the_first_patch_and_goes_with_the_last(toy: Toy) -
     toy.add_patch("howdy", HOWDY)
     toy.add_patch("ciao", CIAO)
     first = toy.apply("howdy", "--json").json
-    assert (first["files"], first["rebuild"], first["runtime"]["runs_from"]) == ([BUNDLE, "src/greet.ts"], True, "source")
+    assert (first["files"], first["rebuild"], first["runtime"]["runs_from"]) == (
+        [BUNDLE, "src/greet.ts"],
+        True,
+        "source",
+    )
     assert toy.apply("ciao", "--json").json["files"] == ["src/greet.ts"]
     assert toy.ok("revert", "--json").json["runtime"]["runs_from"] == "bundle"
     assert toy.snapshot() == published

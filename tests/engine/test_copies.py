@@ -1,12 +1,14 @@
 """Bun nests several copies of a sibling when another global package needs an older one."""
 
 import json
+import subprocess
 
 import pytest
 
+from patchkit.omp.install.fresh import LEAN
 from patchkit.omp.install.packages import Install
 from tests.support.edits import read
-from tests.support.releases import add_globally, prefix_of
+from tests.support.releases import bun_folder
 from tests.support.toy import Toy, run_patchkit
 
 UTILS, AI = "node_modules/@oh-my-pi/pi-utils/", "node_modules/@oh-my-pi/pi-ai/"
@@ -74,8 +76,10 @@ def test_a_sibling_of_the_wrong_version_is_drift(siblings: Toy) -> None:
 
 @pytest.mark.real
 def test_the_copies_that_bun_really_nests(real_omp, tmp_path) -> None:
-    add_globally("@oh-my-pi/pi-utils@18.2.0", prefix := prefix_of(real_omp("18.2.3")))
-    install = Install(prefix / "install/global/node_modules/@oh-my-pi/pi-coding-agent")
+    root = real_omp("18.2.3").root
+    older = [bun_folder() / "bun", "install", "-g", "--ignore-scripts", *LEAN, "@oh-my-pi/pi-utils@18.2.0"]
+    subprocess.run(older, cwd=tmp_path, check=True, capture_output=True)
+    install = Install(root)
     copies = ["pi-utils", *install.copies_of("pi-utils")]
     assert len(copies) > 2
     index = read(install, f"{UTILS}src/index.ts")

@@ -13,7 +13,7 @@ def strings(word: str, **others: str) -> str:
 def test_a_translation_keeps_what_fits(toy: Toy) -> None:
     toy.publish("1.1.0", {PATH: strings("Open")})
     toy.install("1.1.0")
-    anchors = {"anchors": {PATH: {"after": ["Ouvrir 7\""]}}}
+    anchors = {"anchors": {PATH: {"after": ['Ouvrir 7"']}}}
     diff = toy.diff({PATH: strings("Ouvrir")})
     toy.add_patch("french", diff, anchors)
     toy.publish("1.2.0", {PATH: strings("Open", n7="Start", n900="Begin")})

@@ -11,7 +11,7 @@ from patchkit.base.errors import PatchkitError
 from patchkit.manifest.load import load_manifest
 from patchkit.manifest.locations import builtin_manifest, user_manifest
 from patchkit.manifest.schema import SCHEMA
-from patchkit.manifest.versions import choose_variant, contains
+from patchkit.manifest.versions import choose_variant, contains, parse_version
 
 CLEAN = """\
 format: 1

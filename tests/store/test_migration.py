@@ -43,7 +43,10 @@ def test_a_rebuilt_bundle_keeps_working_until_apply_moves_it_to_the_entry(real_o
 
     assert state_of_mine(ok("status")) == ("applied", "bundle")
     assert [entry["command"] for entry in ok("log")["operations"]][0] == "capture mine"
-    assert {each["owner"] for each in ok("audit", "--package", "pi-coding-agent")["differences"]} == {"patch", "rebuild"}
+    assert {each["owner"] for each in ok("audit", "--package", "pi-coding-agent")["differences"]} == {
+        "patch",
+        "rebuild",
+    }
     assert {path: path.read_bytes() for path in stored} == stored
 
     ok("revert")
