@@ -56,7 +56,8 @@ def capture(options: Options, patch_id: str, paths: tuple[str, ...], summary: st
             mended = "has" if saved else "would get"
             intro.append(
                 f"Your editor saved {plural(len(unlinked), 'file')} in place, and so changed the package "
-                f"manager's cache too. The install {mended} its own copy, and the cache {mended} the published bytes again."
+                f"manager's cache too. The install {mended} its own copy, "
+                f"and the cache {mended} the published bytes again."
             )
         if other_edits:
             intro += [

@@ -42,7 +42,7 @@ def test_a_rebuilt_bundle_keeps_working_until_apply_moves_it_to_the_entry(real_o
     assert len(rebuilt) > 1 << 20 and rebuilt != published[BUNDLE]
 
     assert state_of_mine(ok("status")) == ("applied", "bundle")
-    assert [entry["command"] for entry in ok("log")["operations"]][0] == "capture mine"
+    assert ok("log")["operations"][0]["command"] == "capture mine"
     assert {each["owner"] for each in ok("audit", "--package", "pi-coding-agent")["differences"]} == {
         "patch",
         "rebuild",
