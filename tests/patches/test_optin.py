@@ -7,6 +7,7 @@ import pty
 import select
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -207,6 +208,10 @@ def test_an_editors_session_has_the_settings_of_its_own_project(real_omp: RealOm
     patchkit("apply", "--no-verify", "search-guardrails", "search-provider-options")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with user_of(install, setup_with(["anthropic"], {})) as user, user.omp.start(["acp"], **pipes) as omp:
+        # Or a silent `omp` would hold the test for ever.
+        deadline = threading.Timer(180, omp.kill)
+        deadline.daemon = True
+        deadline.start()
 
         def call(method: str, **params: object) -> Any:
             print(json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}), file=omp.stdin)
