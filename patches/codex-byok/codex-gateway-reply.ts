@@ -122,10 +122,8 @@ function readBody(text: string): WholeResponse {
 	throw failure(whole ?? {}, "The gateway answered with something that is not a response.");
 }
 
-/** Throws unless the reply holds a finished response. Its content decides its form, since gateways mislabel it. */
-export async function readWholeResponse(response: Response): Promise<WholeResponse> {
-	if (!response.body) throw new Error("The gateway's reply is empty.");
-	// Not `tee`: leaving one of its branches early waits for the other.
+/** A body to be read as a stream, and then perhaps as text. Not `tee`: leaving one branch early waits for the other. */
+export function recorded(body: ReadableStream<Uint8Array>) {
 	const chunks: Uint8Array[] = [];
 	const recorder = new TransformStream<Uint8Array, Uint8Array>({
 		transform(chunk, onward) {
@@ -133,8 +131,14 @@ export async function readWholeResponse(response: Response): Promise<WholeRespon
 			onward.enqueue(chunk);
 		},
 	});
-	const streamed = await readStream(response.body.pipeThrough(recorder));
-	const whole = streamed ?? readBody(new TextDecoder().decode(Buffer.concat(chunks)));
+	return { stream: body.pipeThrough(recorder), text: () => new TextDecoder().decode(Buffer.concat(chunks)) };
+}
+
+/** Throws unless the reply holds a finished response. Its content decides its form, since gateways mislabel it. */
+export async function readWholeResponse(response: Response): Promise<WholeResponse> {
+	if (!response.body) throw new Error("The gateway's reply is empty.");
+	const body = recorded(response.body);
+	const whole = (await readStream(body.stream)) ?? readBody(body.text());
 	if (whole.error || UNFINISHED.includes(whole.status ?? "")) {
 		throw failure(whole, `The gateway's response is ${whole.status}.`);
 	}

@@ -1,6 +1,6 @@
 /** Reads the replies of DashScope's three APIs. */
 import { readSseJson } from "@oh-my-pi/pi-utils";
-import { readWholeResponse } from "../providers/codex-gateway-reply";
+import { readWholeResponse, recorded } from "../providers/codex-gateway-reply";
 import { SearchProviderError, type SearchSource } from "../types";
 
 export interface Reply {
@@ -47,15 +47,20 @@ export function failure(message: string, status?: number): SearchProviderError {
 
 /** A stream's events, or the whole body. Its content decides which, since gateways mislabel it. */
 async function* frames(response: Response): AsyncGenerator<Frame> {
-	const copy = response.clone();
+	if (!response.body) return;
+	const body = recorded(response.body);
 	let streamed = false;
-	for await (const frame of response.body ? readSseJson<Frame | null>(response.body) : []) {
+	for await (const frame of readSseJson<Frame | null>(body.stream)) {
 		streamed = true;
 		if (frame) yield frame;
 	}
-	if (streamed) return copy.body?.cancel();
-	const whole = (await copy.json().catch(() => null)) as Frame | null;
-	if (!whole) throw failure("answered with something that is not a reply.");
+	if (streamed) return;
+	let whole: Frame;
+	try {
+		whole = JSON.parse(body.text()) ?? {};
+	} catch {
+		throw failure("answered with something that is not a reply.");
+	}
 	yield whole;
 }
 

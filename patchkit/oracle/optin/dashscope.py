@@ -13,7 +13,7 @@ from patchkit.oracle.optin.services.dashscope import Script, dashscope
 from patchkit.oracle.optin.services.strict import key_for
 from patchkit.oracle.reference.backend import MODEL_VARIABLE, Entry
 from patchkit.oracle.reference.releases import Release, release_of
-from patchkit.oracle.scenario import Scenario, Search, Seen, Setup, query_for
+from patchkit.oracle.scenario import LEAKS, Scenario, Search, Seen, Setup, query_for
 
 _PROVIDER, _MODEL, _KEY = "alibaba", "qwen-plus", key_for("dashscope")
 _FOUND = [
@@ -96,7 +96,7 @@ def scenarios(version: str) -> Iterator[Scenario]:
     def search(name: str, user: _User, script: Script = _SEARCHES, **call: object) -> Scenario:
         return _search(name, release, user, script, call)
 
-    never_asked = {"sent": [], "astray": [], "failed": True, "answer": None, "sources": []}
+    never_asked = {"sent": [], LEAKS: [], "failed": True, "answer": None, "sources": []}
     yield search("responses/defaults", _PLAIN)._replace(quick=True, published=never_asked)
     yield search("responses/limit", _PLAIN, limit=2)
     yield search("responses/from-memory", _PLAIN, _FROM_MEMORY)
@@ -167,7 +167,7 @@ def _search(name: str, release: Release, user: _User, script: Script, call: Mapp
         [one] = seen
         return {
             "sent": [_sent(request) for request in _posted(user, one)],
-            "astray": _astray(one, user.host),
+            LEAKS: _astray(one, user.host),
             "failed": one.failed,
             "answer": one.details.get("response", {}).get("answer"),
             "sources": sources_of(one),
@@ -182,7 +182,7 @@ def _search(name: str, release: Release, user: _User, script: Script, call: Mapp
     failed = script.ending != "whole" or unsourced
     expected = {
         "sent": [{"url": reference.address(settings, url, kind), **fields} for url in urls for kind in kinds],
-        "astray": [],
+        LEAKS: [],
         "failed": failed,
         "answer": None if failed else reference.with_links(script.answer, reported),
         "sources": [] if failed else reference.sources([*reported, *script.extracted], call),
@@ -197,11 +197,12 @@ def _rejected_key() -> Scenario:
     def observe(seen: Sequence[Seen]) -> object:
         [one] = seen
         asked = [request.url for request in one.requests if "authorization" in request.headers]
-        return {"asked": asked, "failed": one.failed, "key shown": _KEY in one.text + repr(one.details)}
+        shown = ["the key, to the chat model"] if _KEY in one.text + repr(one.details) else []
+        return {"asked": asked, "failed": one.failed, LEAKS: shown}
 
     search = Search(query_for(name), lambda request: refusal if request.host == _TUNED.host else None)
     asked = [reference.address(_TUNED.settings, url) for url in _TUNED.responses_urls]
-    return Scenario(name, _TUNED.setup, [search], observe, {"asked": asked, "failed": True, "key shown": False})
+    return Scenario(name, _TUNED.setup, [search], observe, {"asked": asked, "failed": True, LEAKS: []})
 
 
 def _other_gateway(user: _User) -> Scenario:

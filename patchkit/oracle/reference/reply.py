@@ -28,12 +28,12 @@ class Reply(NamedTuple):
 
 def read_reply(stream: bytes, release: Release) -> Reply:
     """Read a reply of the official backend."""
-    events, error = read_events(stream, release)
+    events, error = _events(stream, release)
     return _reply(events, _streamed_items(events), error, release.answers_from_deltas)
 
 
 def read_gateway_reply(body: bytes, release: Release) -> Reply:
-    events, error = read_events(body, release) if release.patched else ([], None)
+    events, error = _events(body, release) if release.patched else ([], None)
     if not events and not error:
         events, error = _as_events(body)
     end = next((index for index, event in enumerate(events) if event.get("type") in _LAST_EVENTS), None)
@@ -99,8 +99,7 @@ def text_parts(item: Item) -> list[Item]:
     return [part for part in parts if part.get("type") == kind and as_text(part.get("text"))]
 
 
-def read_events(stream: bytes, release: Release) -> tuple[list[Item], str | None]:
-    """Return the events of a stream, and the error that ended it early."""
+def _events(stream: bytes, release: Release) -> tuple[list[Item], str | None]:
     events: list[Item] = []
     for data, finished in _frames(stream.decode("utf-8-sig", errors="replace")):
         if data == "[DONE]":

@@ -1,34 +1,14 @@
-"""`dashscope-search`: which gateways are DashScope, what they are sent, and what is made of the reply.
+"""`dashscope-search`: which gateways are DashScope, what they are sent, and what is made of the reply."""
 
-`request` and `read_reply` are a whole client, less the connection and the credentials.
-"""
-
-import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 
 from patchkit.oracle.optin.reference.settings import Settings, covered, domains
-from patchkit.oracle.reference.releases import Release
-from patchkit.oracle.reference.reply import annotations_of, read_events, read_gateway_reply
-from patchkit.oracle.reference.values import as_object, as_objects, as_text, as_texts, setting
 
 _RECENCY_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
 _FRESHNESS_DAYS = (7, 30, 180, 365)
-
-
-class Request(NamedTuple):
-    url: str
-    headers: dict[str, str]  # beside the gateway's own
-    body: dict[str, Any]
-
-
-class Reply(NamedTuple):
-    answer: str = ""
-    sources: Sequence[str] = ()
-    searched: bool = False
-    error: str | None = None  # why it is no finished reply
 
 
 def is_dashscope(settings: Settings, provider: str, base_url: str) -> bool:
@@ -49,31 +29,7 @@ def address(settings: Settings, responses_url: str, multimodal: bool = False) ->
     return responses_url
 
 
-def request(
-    settings: Settings,
-    responses_url: str,
-    model: str,
-    query: str,
-    multimodal: bool = False,
-    named_tool_choice: bool = True,
-) -> Request:
-    """Return a search. Where `is_multimodal` holds for its reply, it is to be sent again with `multimodal`."""
-    url, fields = address(settings, responses_url, multimodal), search_fields(settings, {}, named_tool_choice)
-    messages = [{"role": "user", "content": [{"text": query}] if multimodal else query}]
-    if settings["dashscope.protocol"] == "native":
-        parameters = {"result_format": "message", "incremental_output": True, **fields}
-        body = {"model": model, "input": {"messages": messages}, "parameters": parameters}
-        return Request(url, {"x-dashscope-sse": "enable"}, body)
-    place = "input" if settings["dashscope.protocol"] == "responses" else "messages"
-    return Request(url, {}, {"model": model, place: messages, "stream": True, **fields})
-
-
-def is_multimodal(settings: Settings, reply: bytes) -> bool:
-    """These words are DashScope's only sign that a model lives at the native API's other address."""
-    return settings["dashscope.protocol"] == "native" and b"url error" in reply
-
-
-def search_fields(settings: Settings, call: Mapping[str, Any], named_tool_choice: bool = True) -> dict[str, Any]:
+def search_fields(settings: Settings, call: Mapping[str, Any], named_tool_choice: bool) -> dict[str, Any]:
     """Return the fields of the request that concern search."""
     if settings["dashscope.protocol"] == "responses":
         companions = settings["dashscope.companionTools"]
@@ -102,45 +58,6 @@ def _search_options(settings: Settings, strategy: str, call: Mapping[str, Any]) 
     if sites := domains(settings["dashscope.sites"]):
         options["assigned_site_list"] = sites
     return options
-
-
-def read_reply(settings: Settings, body: bytes, release: Release) -> Reply:
-    """Read a reply whose status was 200. Citation marks stay as they came."""
-    read = _read_responses if settings["dashscope.protocol"] == "responses" else _read_completion
-    reply = read(body, release)
-    return Reply(error=reply.error) if reply.error else reply._replace(sources=sources(reply.sources, {}))
-
-
-def _read_responses(body: bytes, release: Release) -> Reply:
-    # On every release, the model's reasoning is no part of the answer.
-    reply = read_gateway_reply(body, release._replace(has_gateway_path=True))
-    pages = [*(note for item in reply.items for note in annotations_of(item)), *reply.citations_apart]
-    for item in reply.items:
-        pages += as_objects(setting(item, "action.sources")) + [{"url": url} for url in as_texts(item.get("urls"))]
-    searched = reply.searched or any(item.get("type") == "web_extractor_call" for item in reply.items)
-    return Reply(reply.answer, [as_text(page.get("url")) for page in pages], searched, reply.error)
-
-
-def _read_completion(body: bytes, release: Release) -> Reply:
-    frames, error = read_events(body, release)
-    if not frames and not error:
-        try:
-            frames = [as_object(json.loads(body))]
-        except (ValueError, RecursionError):
-            error = "it is not a reply"
-    answer, finished, found = "", False, []
-    for frame in frames:
-        if frame.get("error") or frame.get("code"):
-            return Reply(error=as_text(setting(frame, "error.message") or frame.get("message")) or "it is an error")
-        completion = as_object(frame.get("output")) or frame
-        choice = as_object(next(iter(as_objects(completion.get("choices"))), None))
-        message = as_object(choice.get("delta") or choice.get("message"))
-        content = message.get("content")
-        answer += content if isinstance(content, str) else "".join(as_text(p.get("text")) for p in as_objects(content))
-        for holder in (completion, message):
-            found += [as_text(page.get("url")) for page in as_objects(setting(holder, "search_info.search_results"))]
-        finished |= choice.get("finish_reason") not in (None, "null")
-    return Reply(answer, found, bool(found), error or (None if finished else "it ended before the answer did"))
 
 
 def sources(found: Sequence[str], call: Mapping[str, Any]) -> list[str]:

@@ -103,7 +103,8 @@ def _native(request: Request, script: Script) -> Response:
         failure = {"code": "DataInspectionFailed", "message": "Output data may contain inappropriate content."}
         frames.append(failure if script.ending == "error" else {"output": output("", "stop")})
     stream = (f"id:{n}\nevent:result\n:HTTP_STATUS/200\ndata:{json.dumps(f)}\n\n" for n, f in enumerate(frames, 1))
-    return Response(["".join(stream).encode()])
+    # A reader that stops at an error must not wait on what still comes.
+    return Response(["".join(stream).encode(), *[b":keep-alive\n\n"] * 50])
 
 
 def _chat(body: dict[str, Any], script: Script) -> Response:
