@@ -4,7 +4,6 @@ import tempfile
 from pathlib import Path
 from posixpath import splitext
 
-from patchkit.base import progress
 from patchkit.base.errors import PatchkitError, Unavailable
 from patchkit.base.hashing import fingerprint
 from patchkit.base.memo import recall, remember
@@ -52,7 +51,6 @@ def _new_errors(install: Install | None, published: Published, changes: Changes)
         key = [setting, sorted((path, fingerprint(file)) for path, file in changes.items())]
         if known := recall("type-errors", key):
             return [TypeProblem(*fields) for fields in known[0]], known[1]
-        progress.step("Checking types")
         with project.locked():
             project.lay_out(changes, installed or fetched(project.packs, project.folder / "fetched"), own_files)
             found = checker.errors_in(project.folder)

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import locket
 
+from patchkit.base import progress
 from patchkit.base.durable import replace_file
 from patchkit.base.folders import cache_dir
 from patchkit.base.hashing import content_of, digest, fingerprint_on_disk
@@ -70,6 +71,7 @@ class Project:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         with _lock(self.folder):
             if not self.folder.exists():
+                progress.step("Checking types, which takes longer the first time on a release")
                 _drop_unused(self.folder.parent)
                 self.folder.mkdir()
             os.utime(self.folder)
