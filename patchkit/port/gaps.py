@@ -1,12 +1,12 @@
 """A change whose lines, or whose two neighbours, upstream has touched too: what may still be done there."""
 
+import re
 from collections.abc import Iterable
 
 from patchkit.diffs.lines import Edit
-from patchkit.port.entries import entry_names, similar
-from patchkit.port.landing import BESIDE, PARTLY_TAKEN, Change, Landing, fitted, taken
 from patchkit.port.locate import LOST, Block, Locator
 from patchkit.port.outline import DISTINCTIVE, weight
+from patchkit.port.placement import NEARBY, PARTLY_THERE, Change, Placement, already_there, reindented
 
 _WIDEST = 400  # lines that upstream may have put where a change belongs
 _MOST_DELETED = 8  # lines that upstream may have deleted next to an insertion
@@ -18,7 +18,7 @@ class Gap:
 
     def __init__(self, change: Change, locator: Locator) -> None:
         self._change, self._locator = change, locator
-        self._base, self._home = locator.source, locator.target
+        self._base, self._target = locator.source, locator.target
         self._above, self._below = (
             self._base.filled(change.old.start - 1, _UP),
             self._base.filled(change.old.end, _DOWN),
@@ -32,8 +32,8 @@ class Gap:
         self._rows = range(low + 1, high if is_near else low + 1)
         self._is_closed = is_near and None not in (self._new_above, self._new_below)
         # The gap ends as the block above it does, so the two neighbours seem to stand together still.
-        last, closer = self._home.filled(self._rows.stop - 1, _UP), self._base.keys[self._above]
-        self._is_widened = self._is_closed and last > low and self._home.keys[last] == closer and not weight(closer)
+        last, closer = self._target.filled(self._rows.stop - 1, _UP), self._base.keys[self._above]
+        self._is_widened = self._is_closed and last > low and self._target.keys[last] == closer and not weight(closer)
 
     def _follow(self, row: int) -> int | None:
         match = self._locator.find(Block(self._base, row, row + 1, row))
@@ -41,40 +41,40 @@ class Gap:
 
     def _own_end(self) -> int | None:
         """All blocks end alike, so a closing line above is followed by way of the line that opens its block."""
-        base, home = self._base, self._home
+        base, target = self._base, self._target
         found = self._new_above or self._locator.aligned[self._above]
         if found == LOST or not base.keys[self._above].startswith(("}", ")", "]")):
             return None
-        opener, other = self._locator.aligned[base.parents[self._above]], home.parents[found]
+        opener, other = self._locator.aligned[base.parents[self._above]], target.parents[found]
         if 0 < opener == other:
             return found
-        if not 0 < opener < other or home.parents[opener] != home.parents[other]:
+        if not 0 < opener < other or target.parents[opener] != target.parents[other]:
             return None
-        ends = (row for row in range(other, max(opener, other - _WIDEST), -1) if home.parents[row] == opener)
+        ends = (row for row in range(other, max(opener, other - _WIDEST), -1) if target.parents[row] == opener)
         end = next(ends, None)
-        return end if end and home.keys[end] == base.keys[self._above] else None
+        return end if end and target.keys[end] == base.keys[self._above] else None
 
     def is_contested(self) -> bool:
         """Tell whether an insertion's neighbours only seem to stand together, or upstream made its own version."""
         new = self._change.new
-        is_crowded = self._is_widened and entry_names(new.file, new.start, new.end) is None
-        return is_crowded or self.is_echoed() or self._has_it_all()
+        is_crowded = self._is_widened and new.entry_names is None
+        return is_crowded or self.has_own_version() or self._has_it_all()
 
     def keeps_removed_line(self) -> bool:
         """Tell whether a line that the patch removes outright seems to live on here, edited."""
         old, new = self._change
-        keys = (self._home.keys[row] for row in self._rows)
+        keys = (self._target.keys[row] for row in self._rows)
         fresh = [key for key in keys if key not in self._base.where and key not in new.file.where]
-        edited = (key for key in old.keys if weight(key) >= DISTINCTIVE and any(similar(key, it) for it in fresh))
-        return any(not any(similar(key, ours) for ours in new.keys) for key in edited)
+        edited = (key for key in old.keys if weight(key) >= DISTINCTIVE and any(_similar(key, it) for it in fresh))
+        return any(not any(_similar(key, ours) for ours in new.keys) for key in edited)
 
     def _has_it_all(self) -> bool:
         """Tell whether upstream's lines here are the patched ones, with nothing but additions."""
-        (old, new), home, rows = self._change, self._home, self._rows
+        (old, new), target, rows = self._change, self._target, self._rows
         if not any(weight(key) >= DISTINCTIVE and key not in self._base.where for key in new.keys):
             return False
         ours, theirs = (
-            [line for line in lines if line.strip()] for lines in (new.lines, home.lines[rows.start : rows.stop])
+            [line for line in lines if line.strip()] for lines in (new.lines, target.lines[rows.start : rows.stop])
         )
         # Without both neighbours, the gap may span unrelated code.
         if not (_within(ours, theirs) if self._is_closed else "".join(["\n", *ours]) in "".join(["\n", *theirs])):
@@ -82,53 +82,53 @@ class Gap:
         removed = set(old.keys).difference(new.keys, [""])
         additions = {line.strip() for line in theirs}.difference(new.keys)
         is_gone = all(
-            len(home.where.get(key, [])) < len(self._base.where[key]) for key in removed if weight(key) >= DISTINCTIVE
+            len(target.where.get(key, [])) < len(self._base.where[key]) for key in removed if weight(key) >= DISTINCTIVE
         )
-        return is_gone and len(removed) <= _WIDEST and not any(similar(a, b) for a in removed for b in additions)
+        return is_gone and len(removed) <= _WIDEST and not any(_similar(a, b) for a in removed for b in additions)
 
-    def finish(self) -> Landing | None:
+    def finish(self) -> Placement | None:
         """Complete the change, if upstream made all of it or a part of it and nothing else."""
         if self._has_it_all():
-            return taken(self._home, self._rows.start, self._rows.start)
+            return already_there(self._target, self._rows.start, self._rows.start)
         if not self._is_closed:
             return None
         (before, after), rows = self._change, self._rows
         lead, trail = before.start - self._above - 1, self._below - before.end
         old, new = (block.file.lines[block.start - lead : block.end + trail] for block in (before, after))
-        now = self._home.lines[rows.start : rows.stop]
+        now = self._target.lines[rows.start : rows.stop]
         old_code, new_code, code = ([line for line in lines if line.strip()] for lines in (old, new, now))
         if not new_code:
             # Lines that upstream moved within the file are not deleted.
             missing = {line.strip() for line in set(old_code) - set(code) if weight(line) >= DISTINCTIVE}
-            if any(len(self._home.where.get(key, [])) >= len(self._base.where[key]) for key in missing):
+            if any(len(self._target.where.get(key, [])) >= len(self._base.where[key]) for key in missing):
                 return None
             is_whole, is_part = now == new or (bool(old_code) and not code), bool(code) and _within(code, old)
         elif not old_code:
             is_whole = code == new_code or (_within(new_code, now) and any(map(weight, after.keys)))
             is_part = any(weight(line.strip()) for line in code) and _within(code, new)
-            is_part = is_part and not self._is_echoed_in_function(present=code)
+            is_part = is_part and not self._is_elsewhere_in_function(present=code)
         else:
             is_whole = code == new_code != old_code
             is_part = len(old) == len(new) == len(now) and now != old
             is_part = is_part and all(line in pair for line, *pair in zip(now, old, new, strict=True))
         if is_whole:
-            return taken(self._home, rows.start, rows.start)
-        return Landing(self._home, Edit(rows.start, rows.stop, new), PARTLY_TAKEN) if is_part else None
+            return already_there(self._target, rows.start, rows.start)
+        return Placement(self._target, Edit(rows.start, rows.stop, new), PARTLY_THERE) if is_part else None
 
-    def is_echoed(self) -> bool:
+    def has_own_version(self) -> bool:
         """Tell whether upstream's lines here look like its own version of an insertion."""
         new = self._change.new
-        if entry_names(new.file, new.start, new.end):
+        if new.entry_names:
             return False  # for entries, the check for names that are defined twice is exact
         ours = {key for key in new.keys if weight(key) >= DISTINCTIVE}
-        theirs = (self._home.keys[row] for row in self._rows)
-        return any(key in ours and len(self._home.where[key]) > len(self._base.where.get(key, [])) for key in theirs)
+        theirs = (self._target.keys[row] for row in self._rows)
+        return any(key in ours and len(self._target.where[key]) > len(self._base.where.get(key, [])) for key in theirs)
 
-    def insert(self) -> Landing | None:
+    def insert(self) -> Placement | None:
         """Place an insertion by one of its neighbours, if its order among upstream's lines is not a guess."""
-        new, home, gap = self._change.new, self._home, self._change.old.start
-        names = entry_names(new.file, new.start, new.end)
-        if names is None and self._is_echoed_in_function():
+        new, target, gap = self._change.new, self._target, self._change.old.start
+        names = new.entry_names
+        if names is None and self._is_elsewhere_in_function():
             return None
         sides = [(self._above, self._new_above, _DOWN), (self._below, self._new_below, _UP)]
         if gap - self._above > self._below - gap + 1:
@@ -137,39 +137,43 @@ class Gap:
             if new_row is None:
                 continue
             at = new_row + gap - row
-            if not 0 < at < len(home.keys) or any(home.keys[min(at, new_row + 1) : max(at, new_row)]):
+            if not 0 < at < len(target.keys) or any(target.keys[min(at, new_row + 1) : max(at, new_row)]):
                 continue
             if self._is_in_order(row, at, step) if names is None else self._is_between_entries(at):
-                return fitted(self._change, home, at, at, [(row, new_row)], BESIDE)
+                return reindented(self._change, target, at, at, [(row, new_row)], NEARBY)
         return None
 
-    def _is_echoed_in_function(self, present: Iterable[str] = ()) -> bool:
+    def _is_elsewhere_in_function(self, present: Iterable[str] = ()) -> bool:
         """Tell whether upstream brought several of the inserted lines into this function, at another place."""
         new = self._change.new
         scope = new.file.scopes[new.lead]
-        theirs = self._home.bodies.get(scope, set()).intersection(new.keys) - self._base.bodies.get(scope, set())
+        theirs = self._target.bodies.get(scope, set()).intersection(new.keys) - self._base.bodies.get(scope, set())
         theirs -= {line.strip() for line in present}
         return bool(scope) and sum(weight(key) >= DISTINCTIVE for key in theirs) > 1
 
-    def join(self) -> Landing | None:
+    def join(self) -> Placement | None:
         """Put named members into their class or object, if upstream has neither of the members around them."""
-        new, base, home = self._change.new, self._base, self._home
+        new, base, target = self._change.new, self._base, self._target
         if not self._change.is_insertion or self._new_above or self._new_below:
             return None
         parent = new.file.parents[new.lead]
-        if not parent or not entry_names(new.file, new.start, new.end):
+        if not parent or not new.entry_names:
             return None
         header = new.file.keys[parent]
-        if weight(header) < DISTINCTIVE or not len(base.where.get(header, [])) == len(home.where.get(header, [])) == 1:
+        if (
+            weight(header) < DISTINCTIVE
+            or not len(base.where.get(header, [])) == len(target.where.get(header, [])) == 1
+        ):
             return None
-        (owner,), (heir,) = base.where[header], home.where[header]
+        (owner,), (successor,) = base.where[header], target.where[header]
         above, below = (self._locator.aligned[row] for row in self._locator.around(*self._change.old[1:3]))
-        if any(home.keys[row].startswith("...") for row in range(heir, below) if home.parents[row] == heir):
+        if any(
+            target.keys[row].startswith("...") for row in range(successor, below) if target.parents[row] == successor
+        ):
             return None
         for at in range(above + 1, min(below, above + _WIDEST) + 1):
-            is_level = home.keys[at] and home.parents[at] == heir
-            if is_level and home.code[home.filled(at - 1, _UP)].rstrip().endswith((";", ",", "}")):
-                return fitted(self._change, home, at, at, [(owner, heir)], BESIDE)
+            if target.keys[at] and target.parents[at] == successor and self._is_between_entries(at):
+                return reindented(self._change, target, at, at, [(owner, successor)], NEARBY)
         return None
 
     def _is_in_order(self, row: int, at: int, step: int) -> bool:
@@ -179,27 +183,33 @@ class Gap:
             return True
         beyond = at if step == _DOWN else at - 1
         is_attached = row == (gap - 1 if step == _DOWN else gap) and new.keys[0] and new.keys[-1]
-        if is_attached and not self._base.keys[beyond - at + gap] and not self._home.keys[beyond]:
+        if is_attached and not self._base.keys[beyond - at + gap] and not self._target.keys[beyond]:
             return True
         other, new_other = (self._below, self._new_below) if step == _DOWN else (self._above, self._new_above)
-        return new_other is None and self._is_successor(other, self._home.filled(beyond, step), step)
+        return new_other is None and self._is_successor(other, self._target.filled(beyond, step), step)
 
     def _is_successor(self, row: int, new_row: int, step: int) -> bool:
         """Tell whether upstream edited a line in place, or only deleted it."""
-        keys, key = self._base.keys, self._home.keys[new_row]
-        if similar(keys[row], key) and key not in self._base.where:
+        keys, key = self._base.keys, self._target.keys[new_row]
+        if _similar(keys[row], key) and key not in self._base.where:
             return step == _DOWN or key[-1] == keys[row][-1]
         further = (row + step * distance for distance in range(1, _MOST_DELETED))
         return weight(key) > 0 and any(0 <= at < len(keys) and keys[at] == key for at in further)
 
     def _is_between_entries(self, at: int) -> bool:
         """An entry may go anywhere among its like, but not past a spread, nor between a comment and its subject."""
-        home, new = self._home, self._change.new
-        if any(home.keys[row].startswith("...") for row in self._rows):
+        target, new = self._target, self._change.new
+        if any(target.keys[row].startswith("...") for row in self._rows):
             return False
-        above = home.filled(at - 1, _UP)
-        code, was_code = home.code[above].strip(), new.file.code[new.file.filled(new.start - 1, _UP)].strip()
-        return above == 0 or code.endswith((";", ",", "{", "}")) or not (code or was_code)
+        if target.is_comment(at - 1) and not new.file.is_comment(new.start - 1):
+            return False
+        return target.syntax is not None and target.syntax.is_between_entries(at)
+
+
+def _similar(one: str, other: str) -> bool:
+    """Tell whether one line may be an edit of another."""
+    ours, theirs = set(re.findall(r"\w+", one)), set(re.findall(r"\w+", other))
+    return 4 * len(ours & theirs) >= len(ours) + len(theirs) > 0
 
 
 def _within(part: list[str], whole: list[str]) -> bool:

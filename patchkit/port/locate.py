@@ -22,6 +22,14 @@ class Block(NamedTuple):
     end: int
     lead: int  # the line whose function counts as the block's
 
+    @classmethod
+    def of(cls, file: Outline, start: int, end: int) -> "Block":
+        return cls(file, start, end, min(file.filled(start, 1), max(start, end - 1)))
+
+    @property
+    def entry_names(self) -> set[str] | None:
+        return self.file.syntax.entry_names(self.start, self.end) if self.file.syntax else None
+
     @property
     def keys(self) -> list[str]:
         return self.file.keys[self.start : self.end]

@@ -7,7 +7,8 @@ from functools import cached_property, lru_cache
 from patchkit.base.tree import Changes, File, Tree, split_path
 from patchkit.diffs.lines import join_lines
 from patchkit.port.locate import Block, Match, compare, copies, has_moved, has_rival
-from patchkit.port.outline import DISTINCTIVE, Outline
+from patchkit.port.outline import Outline, distinctive_lines
+from patchkit.port.syntax import Scope
 
 _MOST_HOLDERS = 6  # a line that more files hold points nowhere
 _NEIGHBOURS = 4
@@ -18,13 +19,8 @@ def _kind(path: str) -> tuple[str, bool]:
     return posixpath.splitext(path)[1].removesuffix("x"), split_path(path)[1].startswith("dist/")
 
 
-def telling_lines(data: bytes) -> set[bytes]:
-    lines = {line.strip() for line in data.split(b"\n")}
-    return {line for line in lines if len(line) >= DISTINCTIVE and not line.startswith((b"import ", b"} from "))}
-
-
 def _lines_of(keys: list[str]) -> set[bytes]:
-    return telling_lines(join_lines(f"{key}\n" for key in keys))
+    return distinctive_lines(join_lines(f"{key}\n" for key in keys))
 
 
 class _Holders:
@@ -51,7 +47,11 @@ class Moves:
         """The lines that the patch brings into a file."""
         added: set[bytes] = set()
         for path, file in self._changes.items():
-            added |= telling_lines(file.data) - telling_lines(self._base.get(path, File(b"")).data) if file else set()
+            added |= (
+                distinctive_lines(file.data) - distinctive_lines(self._base.get(path, File(b"")).data)
+                if file
+                else set()
+            )
         return added
 
     def is_moved_by_patch(self, block: Block) -> bool:
@@ -60,7 +60,7 @@ class Moves:
 
     @cached_property
     def _holders(self) -> tuple[_Holders, _Holders]:
-        wanted = {line for path in self._sources for line in telling_lines(self._base[path].data)}
+        wanted = {line for path in self._sources for line in distinctive_lines(self._base[path].data)}
         kinds = set(map(_kind, self._sources))
         return _Holders(self._base, wanted, kinds), _Holders(self._target, wanted, kinds)
 
@@ -68,7 +68,7 @@ class Moves:
         """Return the one new file that took over a file that is gone."""
         before, after = self._holders
         data = self._base[path].data
-        own = [line for line in telling_lines(data) if before.paths[line] == [path]]
+        own = [line for line in distinctive_lines(data) if before.paths[line] == [path]]
         votes = Counter(heir for line in own for heir in after.paths[line] if heir not in self._base)
         (best, most), (_, second), *_ = [*votes.most_common(2), (None, 0), (None, 0)]
         is_clear = 2 * most >= len(own) and most > second and 4 * second < 3 * len(own)
@@ -89,7 +89,7 @@ class Moves:
         others = {path for line in lines for path in before.paths[line]}
         found = []
         for path in sorted(heirs - {home.path if home else ""}):
-            for copy in copies(block, after.outline(path), block.start):
+            for copy in copies(block, _read_like(after.outline(path), block.file), block.start):
                 match = compare(block, copy)
                 if has_moved(block, match, home) and not self._has_twin(block, match, others | {path}):
                     found.append(match)
@@ -100,4 +100,16 @@ class Moves:
         if any(compare(twin, match.copy).rank >= match.rank for twin in twins):
             return True
         others = (path for path in sorted(paths) if path != block.file.path and path in self._base)
-        return has_rival(block, match, map(self._holders[0].outline, others))
+        return has_rival(block, match, (_read_like(self._holders[0].outline(path), block.file) for path in others))
+
+    def file_with(self, source: Outline, function: Scope) -> Outline | None:
+        """Return the file that has newly got most of a function's lines, and has that function."""
+        before, after = self._holders
+        lines = _lines_of(list(source.bodies[function]))
+        votes = Counter(path for line in lines for path in after.paths[line] if path not in before.paths[line])
+        files = (after.outline(path) for path in sorted(votes, key=lambda path: (-votes[path], path))[:1])
+        return next((file for file in files if function in file.spans), None)
+
+
+def _read_like(file: Outline, model: Outline) -> Outline:
+    return file if model.original is model else file.without_comments

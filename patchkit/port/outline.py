@@ -1,31 +1,19 @@
 """A file as porting sees it: lines without their indentation, and the blocks and functions that hold them."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from sys import intern
 
-from patchkit.diffs.lines import indent_of, split_lines
-from patchkit.diffs.search import declared_name
-from patchkit.port.script import TEMPLATE_MARK, code_of, is_script
-
-Scope = tuple[str, ...]
+from patchkit.diffs.lines import indent_of, join_lines, split_lines
+from patchkit.port.syntax import Scope, Syntax, is_script, parse
 
 # Both ends of a file are lines too, so every edit has two neighbours and an index is a line number.
 START, END = "\0<\n", "\0>\n"
 DISTINCTIVE = 16  # the weight from which a line that is unique is no coincidence
 _HEAVIEST = 40
-_DEEPEST_SCOPE = 8
+_DEEPEST_BLOCK = 8
 _PUNCTUATION = str.maketrans("", "", "\0 \t!\"#$%&'()*+,-./:;<=>?@[\\]^`{|}~")
-_MEMBER = re.compile(
-    r"(?:(?:static|async|override|private|protected|public|readonly|abstract|declare) )*\*?"
-    r"((?:[gs]et )?#?[\w$]+|\"[^\"]*\")\?? ?[(<=:;]"
-)
-_HAS_MEMBERS = re.compile(r"(?:(?:export|default|abstract|declare) )*(?:class|interface) ")
-_OBJECT = re.compile(r"(?:export )?const [^(]*\{$")
-_LOCAL_FUNCTION = re.compile(r"(?:async )?function|const [\w$]+ = (?:async )?\((?:.*=> \{)?$")
-_NEXT_BRANCH = re.compile(r"\} (?:else|catch|finally)\b")
 
 
 @lru_cache(maxsize=4096)
@@ -34,64 +22,66 @@ def weight(key: str) -> int:
     return min(len(key.translate(_PUNCTUATION)), _HEAVIEST)
 
 
-def member_name(key: str) -> str | None:
-    match = _MEMBER.match(key)
-    return match[1] if match else None
-
-
-class Rows(Mapping[str, list[int]]):
-    """The rows at which each line stands. Most lines stand once, and a list for each would triple the memory."""
-
-    def __init__(self, keys: list[str]) -> None:
-        self._first: dict[str, int] = {}
-        self._repeated: dict[str, list[int]] = {}
-        for at, key in enumerate(keys):
-            if (first := self._first.setdefault(key, at)) != at:
-                self._repeated.setdefault(key, [first]).append(at)
-
-    def __getitem__(self, key: str) -> list[int]:
-        return self._repeated.get(key) or [self._first[key]]
-
-    def __contains__(self, key: object) -> bool:
-        return key in self._first
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._first)
-
-    def __len__(self) -> int:
-        return len(self._first)
+def distinctive_lines(data: bytes) -> set[bytes]:
+    lines = {line.strip() for line in data.split(b"\n")}
+    return {line for line in lines if len(line) >= DISTINCTIVE and not line.startswith((b"import ", b"} from "))}
 
 
 class Outline:
-    """Relies on blocks being indented. Where they are not, all lines are simply in one scope."""
-
     def __init__(self, path: str, data: bytes) -> None:
-        self.path = path
+        self.path, self.data = path, data
         # The versions of a file share most lines: interned, they are held once and compared at a glance.
         self.lines = [START, *map(intern, split_lines(data)), END]
         self.keys = [intern(line.strip()) for line in self.lines]
+        # These two differ only in a file `without_comments`: the real file, and the row that each line has there.
+        self.original = self
+        self.original_rows: Sequence[int] = range(len(self.lines))
 
     @cached_property
-    def code(self) -> list[str]:
-        """Each line without its comments and strings."""
-        if not is_script(self.path):
-            return self.lines
-        return ["", *map(intern, code_of("".join(self.lines[1:-1])).split("\n")), ""][: len(self.lines)]
+    def parsed(self) -> Syntax | None:
+        return parse(self.data, self.path.endswith("x")) if is_script(self.path) else None
 
     @cached_property
-    def where(self) -> Rows:
-        return Rows(self.keys)
+    def syntax(self) -> Syntax | None:
+        """None for a file that is merged by lines alone."""
+        return self.parsed if self.parsed and self.parsed.is_readable else None
+
+    @cached_property
+    def without_comments(self) -> "Outline":
+        rows = [row for row in range(len(self.lines)) if not self.is_comment(row)]
+        code = Outline(self.path, join_lines(self.lines[row] for row in rows[1:-1]))
+        code.original, code.original_rows = self, rows
+        return code
+
+    @cached_property
+    def where(self) -> dict[str, list[int]]:
+        """The rows at which each line stands."""
+        rows: dict[str, list[int]] = {}
+        for row, key in enumerate(self.keys):
+            rows.setdefault(key, []).append(row)
+        return rows
+
+    @cached_property
+    def scopes(self) -> list[Scope]:
+        return self.syntax.scopes[: len(self.lines)] if self.syntax else [()] * len(self.lines)
 
     @cached_property
     def spans(self) -> dict[Scope, tuple[int, int]]:
-        """The first and the last line of each function."""
+        """The first and the last line of each function's body."""
         first = dict(zip(reversed(self.scopes), reversed(range(len(self.scopes))), strict=True))
         last = {scope: at for at, scope in enumerate(self.scopes)}
         return {scope: (at, last[scope]) for scope, at in first.items()}
 
     @cached_property
+    def bodies(self) -> dict[Scope, set[str]]:
+        bodies = defaultdict(set)
+        for scope, key in zip(self.scopes, self.keys, strict=True):
+            bodies[scope].add(key)
+        return dict(bodies)
+
+    @cached_property
     def parents(self) -> list[int]:
-        """For each line, the line that opens its block; 0 at the top level. A closing line is inside its block."""
+        """For each line, the line under which it is indented; 0 at the top. A closing line is inside its block."""
         parents = [0] * len(self.lines)
         stack = [(-1, 0)]
         blanks = []
@@ -103,7 +93,7 @@ class Outline:
                 blanks.append(at)
             else:
                 depth = len(indent_of(self.lines[at]))
-                closes = key[0] in ")]}>" and not _NEXT_BRANCH.match(key)
+                closes = key[0] in ")]}>" and not key.startswith(("} else", "} catch", "} finally"))
                 while stack[-1][0] >= depth + closes:
                     stack.pop()
                 parents[at] = stack[-1][1]
@@ -113,43 +103,19 @@ class Outline:
                     stack.append((depth, at))
         return parents
 
-    @cached_property
-    def scopes(self) -> list[Scope]:
-        """For each line, the names of the classes and functions around it."""
-        scopes: list[Scope] = []
-        inside: dict[int, Scope] = {0: ()}
-        for parent in self.parents:
-            if parent not in inside:
-                name = self._opened_name(parent) if len(scopes[parent]) < _DEEPEST_SCOPE else None
-                inside[parent] = (*scopes[parent], name) if name else scopes[parent]
-            scopes.append(inside[parent])
-        return scopes
+    def is_in_template(self, row: int) -> bool:
+        return self.syntax is not None and self.syntax.starts_in_template(row)
 
-    @cached_property
-    def bodies(self) -> dict[Scope, set[str]]:
-        bodies = defaultdict(set)
-        for scope, key in zip(self.scopes, self.keys, strict=True):
-            bodies[scope].add(key)
-        return dict(bodies)
-
-    def _opened_name(self, at: int) -> str | None:
-        key, parent = self.keys[at], self.parents[at]
-        if not parent or _LOCAL_FUNCTION.match(key):
-            return declared_name(key)
-        is_in_object = not self.parents[parent] and _OBJECT.match(self.keys[parent])
-        return member_name(key) if is_in_object or self.has_members(parent) else None
-
-    def has_members(self, at: int) -> bool:
-        return bool(_HAS_MEMBERS.match(self.keys[at]))
-
-    def is_in_template(self, at: int) -> bool:
-        return self.code[at].startswith(TEMPLATE_MARK)
+    def is_comment(self, row: int) -> bool:
+        if not self.syntax or not (self.keys[row].startswith("/") or self.syntax.starts_in_comment(row)):
+            return False
+        return self.syntax.is_comment(row)
 
     def blocks(self, at: int) -> list[str]:
         """Return the first lines of the blocks between a line and its function, innermost first."""
         headers: list[str] = []
         parent = self.parents[at]
-        while parent and self.scopes[parent] == self.scopes[at] and len(headers) < _DEEPEST_SCOPE:
+        while parent and self.scopes[parent] == self.scopes[at] and len(headers) < _DEEPEST_BLOCK:
             headers.append(self.keys[parent])
             parent = self.parents[parent]
         return headers

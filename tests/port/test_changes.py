@@ -60,7 +60,7 @@ class NeverListed(dict):
 def test_a_shift_needs_no_note_and_no_other_file():
     changes = changes_between(tree(), tree(raised(FILE)))
     result = port_changes(changes, NeverListed(tree()), NeverListed(tree("// new\n" + FILE)))
-    assert result == (files({"src/a.ts": "// new\n" + raised(FILE)}), [], {"src/a.ts": {"src/a.ts"}})
+    assert result == (files({"src/a.ts": "// new\n" + raised(FILE)}), [], {"src/a.ts": {"src/a.ts"}}, 1, [])
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_added_lines_shift_as_upstream_shifted_but_not_inside_a_template():
 
     result = port(tree(FILE.replace(LIMIT, f"{LIMIT}\tshow(`one\n\ttwo`);\n")), tree(wrapped(FILE)))
     assert result.changes == files({"src/a.ts": wrapped(FILE).replace(LIMIT, f"{LIMIT}\t\tshow(`one\n\ttwo`);\n")})
-    assert result.notes == ["src/a.ts: 1 of 1 changes re-indented"]
+    assert result.notes == ["src/a.ts: upstream re-indented the code"]
 
 
 def test_a_file_that_became_crlf_stays_so():
@@ -99,7 +99,7 @@ def test_a_renamed_file_is_followed(home):
     result = port(tree(raised(FILE)), files({home: FILE + "// more\n"}))
     assert result.changes == files({home: raised(FILE) + "// more\n"})
     assert result.moved == {"src/a.ts": {home}}
-    assert result.notes == [f"src/a.ts: 1 of 1 changes moved to {home}"]
+    assert result.notes == [f"src/a.ts: upstream moved the code to {home}"]
 
 
 def test_each_change_follows_its_own_function():
@@ -175,7 +175,7 @@ def test_what_upstream_has_taken_is_not_made_again():
     patched = traced(FILE).replace("length > 2", "length > 3")
     whole = port(tree(patched, new="new\n"), tree(patched.replace("settings.preferred", "order"), new="new\n"))
     assert whole.changes == {}
-    assert "src/a.ts: 2 of 2 changes already upstream" in whole.notes
+    assert "src/a.ts: upstream has made this change already" in whole.notes
     assert ported(patched, traced(FILE)) == patched
 
 
@@ -199,28 +199,34 @@ def test_a_move_or_deletion_that_upstream_made_too_is_not_made_twice(patched):
     assert port(patched, target).changes == {}
 
 
-def test_an_added_import_must_still_resolve_after_a_move():
-    patched = tree('import { trace } from "./trace";\n' + FILE, trace="export function trace() {}\n")
+def test_an_added_import_still_leads_to_its_file_after_a_move():
+    line = 'import { trace } from "%s/trace";\n'
+    patched = tree(line % "." + FILE, trace="export function trace() {}\n")
     assert set(port(patched, files({"src/b.ts": FILE})).changes) == {"src/b.ts", "src/trace.ts"}
-    for home in ("src/web/a.ts", f"{TUI}src/a.ts"):
-        with pytest.raises(Conflict, match=r'"\./trace" no longer resolves'):
-            port(patched, files({home: FILE}))
-    with pytest.raises(Conflict, match="no longer resolves to what it meant"):
-        port(patched, files({"src/web/a.ts": FILE, "src/web/trace.ts": "another file\n"}))
+    for decoy in ({}, {"src/web/trace.ts": "export function trace(another) {}\n"}):
+        moved = port(patched, files({"src/web/a.ts": FILE} | decoy)).changes["src/web/a.ts"]
+        assert moved.data.decode() == FILE.replace(IMPORTS, f"{IMPORTS[:-1]}{line % '..'}\n")
+    with pytest.raises(Conflict, match=r'"\./trace" no longer leads to what it meant'):
+        port(patched, files({f"{TUI}src/a.ts": FILE}))
 
 
 def test_the_imports_of_a_new_file_are_checked():
-    patched = tree(new='import { writeSettings } from "./settings";\n')
-    with pytest.raises(Conflict, match=r"src/new\.ts.*the file is at src/config/settings\.ts"):
-        port(patched, files({"src/a.ts": FILE, "src/config/settings.ts": SETTINGS}))
-    with pytest.raises(Conflict, match="no longer has `writeSettings`"):
-        port(patched, tree(settings=SETTINGS.replace("write", "save")))
+    line = 'import { writeSettings } from "./%s";\n'
+    patched = tree(new=line % "settings")
+    moved = port(patched, files({"src/a.ts": FILE, "src/config/settings.ts": SETTINGS}))
+    assert moved.changes == files({"src/new.ts": line % "config/settings"})
+    for settings in (SETTINGS.replace("write", "save"), SETTINGS.replace("export function write", "function write")):
+        with pytest.raises(Conflict, match="no longer exports `writeSettings`"):
+            port(patched, tree(settings=settings))
 
 
-def test_a_use_cannot_move_away_from_its_import():
-    patched = 'import { traceSearchRequest } from "tracing";\n' + traced(FILE)
-    with pytest.raises(Conflict, match=r"src/b\.ts: `traceSearchRequest` would be undefined"):
-        port(tree(patched), tree(IMPORTS + OTHER, b=IMPORTS + SEARCH))
+def test_code_that_moves_takes_its_import_along_but_not_a_declaration():
+    line, target = 'import { traceSearchRequest } from "tracing";\n', tree(IMPORTS + OTHER, b=IMPORTS + SEARCH)
+    assert port(tree(line + traced(FILE)), target).changes == files(
+        {"src/b.ts": f"{IMPORTS[:-1]}{line}\n{traced(SEARCH)}"}
+    )
+    with pytest.raises(Conflict, match="`traceSearchRequest` would be undefined"):
+        port(tree(traced(FILE) + "\nfunction traceSearchRequest() {}\n"), target)
 
 
 def test_a_name_that_upstream_renamed_is_not_left_dangling():
@@ -240,7 +246,9 @@ def test_files_that_both_sides_create_or_delete():
 def test_markers_hold_the_conflict_and_the_rest_is_ported():
     patched = tree(raised(FILE).replace("length > 2", "length > 3"), new="new\n")
     changes, conflicted = port_with_markers(changes_between(tree(), patched), tree(), tree(EDITED))
-    marked = f"<<<<<<< upstream\n{LIMIT.replace('10', '20')}=======\n{raised(LIMIT)}>>>>>>> patch\n"
+    marked = (
+        f"<<<<<<< upstream\n{LIMIT.replace('10', '20')}||||||| base\n{LIMIT}=======\n{raised(LIMIT)}>>>>>>> patch\n"
+    )
     assert conflicted == ["src/a.ts"]
     assert changes == files({"src/a.ts": FILE.replace(LIMIT, marked).replace("> 2", "> 3"), "src/new.ts": "new\n"})
 
@@ -304,7 +312,7 @@ def test_new_line_breaks_alone_give_way_to_upstreams_edit():
     wrapped = "\tconst limit = clampResults(\n\t\tsettings.limit,\n\t\t10,\n\t);\n"
     result = port(tree(FILE.replace(LIMIT, wrapped)), tree(EDITED))
     assert result.changes == {}
-    assert "only line breaks" in result.notes[0]
+    assert "line breaks alone" in result.notes[0]
     with pytest.raises(Conflict):
         ported(FILE.replace(LIMIT, wrapped.replace("10", "11")), EDITED)
 
@@ -319,11 +327,11 @@ def test_a_property_joins_its_object_without_its_neighbours():
         ported(ours, schema("first", "last").replace("\tlast", "\t...defaults,\n\tlast"), base)
 
 
-def test_an_import_cannot_become_a_type_while_upstream_needs_its_value():
+def test_an_import_stays_a_value_while_either_side_needs_one():
     base = 'import { Answer } from "answers";\n' + FILE
-    target = base.replace("provider.search(query, limit)", "new Answer(query)")
-    with pytest.raises(Conflict, match="`Answer` would be imported only as a type"):
-        ported(base.replace("import {", "import type {", 1), target, base)
+    user = base.replace("provider.search(query, limit)", "new Answer(query)")
+    as_type = base.replace("import {", "import type {", 1).replace("length > 2", "length > 3")
+    assert ported(as_type, user, base) == ported(user, as_type, base) == user.replace("length > 2", "length > 3")
 
 
 def test_an_insertion_that_upstream_reworked_elsewhere_in_the_function_is_a_conflict():
