@@ -32,16 +32,19 @@ from patchkit.oracle.home import files_of
 from patchkit.oracle.optin.common import setup_with
 from patchkit.oracle.optin.services.anthropic import anthropic
 from patchkit.oracle.optin.services.exa import exa_api
-from patchkit.oracle.run import cases_of, check_behaviour
+from patchkit.oracle.run import cases_of, check_behaviour, run_scenarios
 from patchkit.oracle.scenario import Search, Setup
 from patchkit.oracle.scenarios.services import gateway
+from tests.oracle.test_unknown import change
 from tests.patches.test_default import ON_NPM, patchkit
+from tests.support.edits import put, read
 from tests.support.releases import RealOmp
 from tests.support.toy import snapshot
 
 pytestmark = pytest.mark.real
 
 OPT_IN = ["search-guardrails", "search-provider-options", "dashscope-search"]
+SEARCH = "src/web/search/index.ts"
 LATEST = "19.9.4"
 # One release of each kind: run from source, bundled with a second implementation of the tool, and today's.
 RUNNABLE = ["14.9.9", "17.3.5", LATEST]
@@ -269,6 +272,36 @@ def test_a_misspelt_dashscope_gateway_is_named(version: str, real_omp: RealOmp) 
     seen = search_by_command(install, setup, [], Search("short", ANSWERS["short"]))
     assert (seen.failed, seen.requests) == (True, [])
     assert f"dashscope.gateways: {json.dumps('prxy')}. Expected one of proxy." in seen.text
+
+
+def test_on_a_future_release_they_port_and_only_a_dead_patch_fails(real_omp: RealOmp, tmp_path, monkeypatch) -> None:
+    root = real_omp(LATEST).root
+    # It ships no bundle, so that the edits below are what it runs as published.
+    package = json.loads(read(Install(root), "package.json")) | {"version": "19.99.0", "bin": {"omp": "src/cli.ts"}}
+    put(Install(root), "package.json", json.dumps(package).encode())
+    future = Install(root)
+    change(
+        future,
+        SEARCH,
+        "await executeSearch(_toolCallId, params, {",
+        "await executeSearch(_toolCallId, { ...params }, {",
+    )
+    change(future, SEARCH, 'await executeSearch("cli-web-search",', 'await executeSearch("one-shot",')
+    change(future, "src/web/search/providers/exa.ts", '{ type: "lite",', '{ type: "instant",')
+    # Its files must not stay in the cache that other tests share.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    patchkit("--root", str(root), "apply", "--no-verify", "codex-byok", *OPT_IN)
+    cases = [
+        (suite, case) for suite, case in cases_of(OPT_IN, future.version) if case.quick or case.name == "exa/defaults"
+    ]
+
+    def not_passed() -> dict[str, str]:
+        outcomes = run_scenarios(future, cases)
+        return {each.scenario: "unknown" if each.unknown else "failed" for each in outcomes if not each.passed}
+
+    assert not_passed() == {"exa/defaults": "unknown"}
+    change(future, SEARCH, "const executeSearch = guardedSearch({ session: this.#session, context });", "")
+    assert not_passed() == {"exa/defaults": "unknown", "domains/blocked": "failed", "notice/result": "failed"}
 
 
 @pytest.mark.parametrize("version", ON_NPM.split())
