@@ -1,5 +1,7 @@
 """`patchkit apply` and `patchkit revert`, and how any change to the install is reported."""
 
+import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 
 import click
@@ -14,6 +16,8 @@ from patchkit.commands.status import Report, report
 from patchkit.engine.catalog import Catalog
 from patchkit.engine.change import Result
 from patchkit.engine.plan import Flags
+from patchkit.omp.install.locate import find_original, needs_private
+from patchkit.omp.install.on_path import launcher_is_first
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 force_option = click.option("--force", is_flag=True, help="Overwrite hand edits, after saving a copy of each.")
@@ -143,7 +147,13 @@ def apply(options: Options, ids: tuple[str, ...], save: bool, **given: bool) -> 
 
     All or nothing: the result must parse, type-check, start and behave, or the install is restored.
     """
-    _change(options, ids, True, save, flags_of(given))
+    flags = flags_of(given)
+    can_ask = os.name == "posix" and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() and not options.json
+    if can_ask and not (options.root or flags.dry_run or launcher_is_first()) and needs_private(omp := find_original()):
+        from patchkit.cli.private import offer_launcher
+
+        offer_launcher(omp, lambda managed: apply_patches(managed, Catalog(options.manifest), ids, flags))
+    _change(options, ids, True, save, flags)
 
 
 @command("revert")

@@ -13,7 +13,7 @@ from patchkit.base.errors import annotate_errors
 from patchkit.engine.catalog import Catalog
 from patchkit.engine.managed import ManagedInstall
 from patchkit.engine.snapshot import Snapshot, recorded_snapshot
-from patchkit.omp.install.locate import find_install
+from patchkit.omp.install.locate import NeedsPrivateInstall, find_install
 
 UNCONFIRMED = (
     "The registry could not give the published files, so patchkit is using the installed files as the baseline."
@@ -94,7 +94,15 @@ def finish(options: Options, result: Mapping[str, object], lines: Iterable[str],
 
 def open_install(options: Options, follow: bool = False) -> ManagedInstall:
     """`follow` lets a private install catch up with its original first."""
-    return ManagedInstall(find_install(options.root, follow=follow), on_path=options.root is None)
+    try:
+        install = find_install(options.root)
+    except NeedsPrivateInstall as needed:
+        if not follow:
+            raise
+        from patchkit.cli.private import catch_up
+
+        install = catch_up(needed.original, needed.version)
+    return ManagedInstall(install, on_path=options.root is None)
 
 
 @contextmanager

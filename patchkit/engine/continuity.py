@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from patchkit.base.errors import PatchkitError
 from patchkit.base.tree import MAIN, split_path
 from patchkit.engine.on_disk import OnDisk
 from patchkit.omp.install.packages import Install
+from patchkit.omp.install.private import is_private
 from patchkit.store.records import NO_CHOICE, Change, Operation, Record, published_record
 from patchkit.store.store import Store
 
@@ -79,11 +81,13 @@ def former_store(store: Store, install: Install) -> Store | None:
 def first_record(store: Store, install: Install, on_path: bool) -> tuple[Record, Store | None]:
     """Return the record of an install that has none yet, and the store of the install that it succeeds.
 
-    The choice follows the user to a new folder, but a second install of the same release starts afresh.
+    The choice follows the user to a new folder, and to or from a private install. But a second install of the same
+    release starts afresh.
     """
     for other, head in _heads(store.neighbours()):
-        upgraded = on_path and head.on_path and head.after.version != install.version
-        if upgraded or (head.on_path == on_path and other.vanished):
+        another_kind = is_private(install.root) or is_private(Path(head.root))
+        succeeds = on_path and head.on_path and (head.after.version != install.version or another_kind)
+        if succeeds or (head.on_path == on_path and other.vanished):
             wiped = [patch.on_another_release() for patch in head.after.stored_patches] if on_path else []
             return published_record(install.version, head.after.choice)._replace(wiped_patches=wiped), other
     return published_record(install.version, NO_CHOICE), None

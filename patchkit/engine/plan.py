@@ -9,7 +9,7 @@ from patchkit.engine.checks import Check, Suites, checks_for
 from patchkit.engine.edits import Edit, classify, known_forms, source_edits
 from patchkit.engine.obstacles import require_clear
 from patchkit.engine.placement import Placement, place
-from patchkit.engine.selection import PatchSelection
+from patchkit.engine.selection import PatchSelection, switched_on
 from patchkit.engine.snapshot import Snapshot
 from patchkit.omp.install.locate import require_patchable
 from patchkit.omp.proved import known_loss
@@ -57,7 +57,9 @@ def plan_placement(snapshot: Snapshot, selection: PatchSelection, placement: Pla
     entry = snapshot.entry() if placement.sources and install.bundled and not install.bare else {}
     # A patch that was applied, is still wanted and is not in place has been lost. Only the store remembers that.
     placed = {applied.patch.id for applied in placement.patches}
+    # One that the manifest has switched off since is not lost, and the launcher must not bring it back.
     lost = {patch.id for patch in selection.known if not patch.upstream} - placed - set(selection.choice.off)
+    lost &= switched_on(selection.choice, selection.known) | {patch.id for patch in selection.patches}
     after = Record(
         versions=install.versions_of([*placement.sources, *entry]),
         choice=selection.choice,

@@ -3,40 +3,55 @@
 import os
 from pathlib import Path
 
+from patchkit.base import memo
 from patchkit.base.errors import PatchkitError
-from patchkit.base.tree import MAIN, SCOPE
-from patchkit.omp.install.on_path import Original, identify, launcher_is_first, real_command
-from patchkit.omp.install.packages import PACKAGE, Install
-from patchkit.omp.install.private import find_private, make_private
-
-_WAY_FORWARD = (
-    f"Install OMP with `bun install -g {PACKAGE}`, ahead of this one on PATH."
-    if os.name == "nt"
-    else "Run `patchkit launcher install`, and put its folder first on PATH. "
-    "`omp` then runs a private, patched install of the same release."
+from patchkit.base.tree import MAIN, SCOPE, published_name
+from patchkit.omp.install.on_path import (
+    Original,
+    identify,
+    installed_launcher,
+    launcher_is_first,
+    path_advice,
+    real_command,
 )
+from patchkit.omp.install.packages import PACKAGE, Install
+from patchkit.omp.install.private import find_private
 
 
-def find_install(root: Path | None, follow: bool = False) -> Install:
-    """Return the install in `root`, else the one that typing `omp` runs.
+class NeedsLauncher(PatchkitError):
+    """This `omp` cannot be patched where it lies."""
 
-    With `follow`, a private install that the launcher would have to make is made now.
-    """
+    def __init__(self, message: str) -> None:
+        hint = "Run `patchkit launcher install`. `omp` then runs a private, patched copy of the same release."
+        if os.name == "nt":
+            hint = f"Install OMP with `bun install -g {PACKAGE}`, ahead of this one on PATH."
+        elif (launcher := installed_launcher()) and not launcher_is_first():
+            hint = f"The launcher, which runs a patched copy, is not first on PATH. {path_advice(launcher.parent)}"
+        super().__init__(message, hint)
+
+
+class NeedsPrivateInstall(PatchkitError):
+    """The launcher has no copy yet of the release that the original now is."""
+
+    def __init__(self, original: Path, version: str) -> None:
+        message = f"{original} is OMP {version}, of which there is no private install yet."
+        super().__init__(message, "Run `patchkit apply`.")
+        self.original, self.version = original, version
+
+
+def find_install(root: Path | None) -> Install:
+    """Return the install in `root`, else the one that typing `omp` runs."""
     if root:
         return Install(root)
     original = find_original()
     if launcher_is_first() and needs_private(original):
-        version = version_of(original)
-        if install := make_private(original.command, version) if follow else find_private(original.command, version):
+        if install := find_private(original.command, version := version_of(original)):
             return install
-        raise PatchkitError(
-            f"{original.command} is OMP {version}, of which there is no private install yet.", "Run `patchkit apply`."
-        )
+        raise NeedsPrivateInstall(original.command, version)
     if original.install:
         return original.install
-    raise PatchkitError(
-        f"{original.command} is a compiled binary (OMP {version_of(original)}), which has no files to patch.",
-        _WAY_FORWARD,
+    raise NeedsLauncher(
+        f"{original.command} is a compiled binary (OMP {version_of(original)}), which has no files to patch."
     )
 
 
@@ -52,9 +67,15 @@ def find_original() -> Original:
 def version_of(original: Original) -> str:
     if original.install:
         return original.install.version
-    from patchkit.omp.install.binary import binary_version
+    # Starting a binary takes ten times as long as all the rest of `status`.
+    found = original.command.stat()
+    key = [str(original.command), found.st_ino, found.st_size, found.st_ctime_ns]
+    version: str | None = memo.recall("binary-versions", key)
+    if not version:
+        from patchkit.omp.install.binary import binary_version
 
-    return binary_version(original.command)
+        memo.remember("binary-versions", key, version := binary_version(original.command))
+    return version
 
 
 def needs_private(original: Original) -> bool:
@@ -76,9 +97,9 @@ def _store_around(package: Path) -> str | None:
 
 
 def _obstacle(install: Install) -> str | None:
-    for name, folder in install.packages.items():
-        if manager := _store_around(folder):
-            subject = "lies" if name == MAIN else f"takes {name} from a folder"
+    for name, package in install.loaded.items():
+        if manager := _store_around(package.folder):
+            subject = "lies" if name == MAIN else f"takes {published_name(name)} from a folder"
             return f"{subject} in {manager}'s store, which other projects share"
     folders = [install.root, install.root / "src", (install.root / install.entry).parent]
     if any(folder.is_dir() and not os.access(folder, os.W_OK) for folder in folders):
@@ -88,4 +109,4 @@ def _obstacle(install: Install) -> str | None:
 
 def require_patchable(install: Install) -> None:
     if obstacle := _obstacle(install):
-        raise PatchkitError(f"{install.root} {obstacle}.", _WAY_FORWARD)
+        raise NeedsLauncher(f"{install.root} {obstacle}.")

@@ -38,6 +38,24 @@ def launcher_link() -> Path:
     return state_dir() / "launcher" / "omp"
 
 
+def installed_launcher() -> Path | None:
+    link = launcher_link()
+    return Path(os.path.normpath(link.parent.resolve() / link.readlink())) if is_launcher(link) else None
+
+
+def shell_word(path: str | Path, home: str = "HOME") -> str:
+    """Quote a path for a shell in which the variable `home` names the home folder, wherever that may move."""
+    import shlex
+
+    if Path(path).is_relative_to(Path.home()):
+        return f'"${home}"/{shlex.quote(str(Path(path).relative_to(Path.home())))}'
+    return shlex.quote(str(path))
+
+
+def path_advice(folder: Path) -> str:
+    return f"""Run `export PATH={shell_word(folder)}:"$PATH"`, and end your shell's profile with that line."""
+
+
 def launcher_is_first() -> bool:
     """Whether typing `omp` starts the launcher that goes with this user's state."""
     first = commands_on_path()[:1]

@@ -9,7 +9,7 @@ from pathlib import Path
 from patchkit.base.errors import PatchkitError, Unavailable
 from patchkit.base.folders import cache_dir
 from patchkit.base.hashing import Fingerprint, digest, fingerprint_on_disk
-from patchkit.base.tree import MAIN, Changes, File, Overlay, join_path, split_path
+from patchkit.base.tree import MAIN, Changes, File, Overlay, join_path, published_name, split_path
 from patchkit.omp.install.disk import DiskTree
 from patchkit.omp.install.packages import Install, sibling_versions
 from patchkit.omp.releases import limits
@@ -41,7 +41,7 @@ class Published(Mapping[str, File]):
     def prefetch(self, packages: Iterable[str]) -> None:
         """Fetch side by side what the cache lacks of these packages. One that cannot be had is no error here."""
         wanted = [(package, self._version_of(package)) for package in packages if package not in self._packs]
-        _fetch_missing([(_published_name(name), version) for name, version in wanted if version and _is_plain(version)])
+        _fetch_missing([(published_name(name), version) for name, version in wanted if version and _is_plain(version)])
 
     def confirmed(self, package: str = MAIN) -> bool:
         """Whether a package's files come from the registry, and not from the install as first found."""
@@ -63,7 +63,7 @@ class Published(Mapping[str, File]):
         return isinstance(path, str) and self.fingerprint(path) is not None
 
     def __iter__(self) -> Iterator[str]:
-        for package in filter(lambda package: package == _published_name(package), self.packages()):
+        for package in filter(lambda package: package == published_name(package), self.packages()):
             yield from (join_path(package, inner) for inner in self.pack(package) or ())
 
     def __len__(self) -> int:
@@ -90,18 +90,13 @@ def _cached(path: Path) -> Pack | None:
     return pack
 
 
-def _published_name(package: str) -> str:
-    """A further copy of a sibling is named for where it lies, as in `pi-ai/node_modules/@oh-my-pi/pi-utils`."""
-    return package.rpartition("/")[2]
-
-
 def _pack_path(package: str, version: str) -> Path:
     return release_folder(version) / f"{package}.pack"
 
 
 def registry_pack(package: str, version: str) -> Pack:
     """Raises Unavailable."""
-    package = _published_name(package)
+    package = published_name(package)
     if (pack := _cached(path := _pack_path(package, version))) is not None:
         return pack
     with suppress(OSError):
@@ -124,6 +119,22 @@ def _fetch_missing(releases: list[tuple[str, str]]) -> None:
 
         download_packs({release: _pack_path(*release) for release in missing})
         _drop_old_releases()
+
+
+def keep_as_published(install: Install) -> None:
+    """Cache the files of an install that has just come from the registry, which saves fetching them again."""
+    for package, folder in install.packages.items():
+        if not (path := _pack_path(package, str(install.version_of(package)))).exists():
+            _pack_folder(path, package, folder, {})
+
+
+def _pack_folder(path: Path, package: str, folder: Path, originals: Changes) -> Pack:
+    found = Overlay(DiskTree(lambda: {package: folder}), originals)
+    own = {inner: name for name in found for owner, inner in [split_path(name)] if owner == package}
+    addons = {inner: str(fingerprint_on_disk(f"{folder}/{inner}")) for inner in own if is_addon(inner)}
+    pack = write_pack(path, ((inner, addons.get(inner) or found[name]) for inner, name in own.items()))
+    _drop_old_releases()
+    return pack
 
 
 def _drop_old_releases() -> None:
@@ -149,15 +160,9 @@ def installed_tree(install: Install, originals: Callable[[], Changes] = dict) ->
             return registry_pack(package, version)
         # A reinstall makes a new folder, whose files are found afresh.
         identity = digest(os.fsencode(folder) + b"%d" % folder.stat().st_ino)
-        path = release_folder(version) / f"{_published_name(package)}.{identity}.found"
-        if (pack := _cached(path)) is not None:
-            return pack
-        found = Overlay(DiskTree(lambda: {package: folder}), originals())
-        own = {inner: name for name in found for owner, inner in [split_path(name)] if owner == package}
-        addons = {inner: str(fingerprint_on_disk(f"{folder}/{inner}")) for inner in own if is_addon(inner)}
-        pack = write_pack(path, ((inner, addons.get(inner) or found[name]) for inner, name in own.items()))
-        _drop_old_releases()
-        return pack
+        path = release_folder(version) / f"{published_name(package)}.{identity}.found"
+        pack = _cached(path)
+        return _pack_folder(path, package, folder, originals()) if pack is None else pack
 
     return Published(open_pack, lambda: list(install.packages), install.version_of)
 
@@ -180,13 +185,13 @@ def tree_around(main: Pack) -> Published:
         raise PatchkitError("That tarball has no readable package.json.") from None
 
     def version_of(package: str) -> str | None:
-        return wanted.get(_published_name(package), "").lstrip("^~=") or None
+        return wanted.get(published_name(package), "").lstrip("^~=") or None
 
     def open_pack(package: str) -> Pack | None:
         if package == MAIN:
             return main
         with suppress(Unavailable):
-            return _any_pack(_published_name(package), version) if (version := version_of(package)) else None
+            return _any_pack(published_name(package), version) if (version := version_of(package)) else None
         return None
 
     return Published(open_pack, lambda: [MAIN, *wanted], version_of)

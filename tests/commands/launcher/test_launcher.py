@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 
 from patchkit.omp.install.locate import find_install
-from tests.support.mirror import REWORDED, install_toy, omp
+from tests.support.mirror import HOWDY, QUIET, REWORDED, install_toy, omp
 from tests.support.toy import GREET, run_patchkit
+
+pytestmark = pytest.mark.slow
 
 PATCHED, PUBLISHED = "howdy you!", "HELLO YOU!"
 
@@ -52,7 +54,7 @@ def test_it_starts_python_only_after_a_change(launched):
     launched.upgrade("1.1.0")
     said, stderr = omp()
     assert (said["said"], said["version"], launched.python_starts) == (PATCHED, "1.1.0", 1)
-    assert stderr == "patchkit: re-applied howdy, quiet to OMP 1.1.0\n"
+    assert stderr == "patchkit: re-applying howdy, quiet to OMP 1.1.0 ...\n"
     assert (omp()[1], launched.python_starts) == ("", 1)
 
 
@@ -85,33 +87,148 @@ def test_it_leaves_work_in_progress_and_a_rollback_alone(launched, mirror):
     assert (said["said"], stderr) == ("hey you!", "")
 
 
-def test_a_patch_that_no_longer_fits_is_reported_once(launched, mirror):
+def test_a_patch_that_no_longer_fits_is_named_at_every_start_without_python(launched, mirror):
     mirror.publish("2.0.0", REWORDED)
     launched.upgrade("2.0.0")
+    warning = (
+        "patchkit: omp runs without howdy: howdy does not fit OMP 2.0.0. "
+        "Run `patchkit rebase howdy` to mend that, or `patchkit revert howdy` to switch it off.\n"
+    )
     said, stderr = omp()
-    assert said["said"] == "salut you!"
-    assert stderr == "patchkit: re-applied quiet to OMP 2.0.0; left out howdy (`patchkit apply` says why)\n"
-    assert (omp()[1], launched.python_starts) == ("", 1)
-    mended = {"src/greet.ts": REWORDED["src/greet.ts"].replace("salut", "howdy")}
+    assert said["said"] == "salut you!" and stderr.endswith(warning)
+    assert (omp()[1], omp()[1], launched.python_starts) == (warning, warning, 1)
+    # It is still owed after the user's own command, and after the next upgrade.
+    assert run_patchkit("apply", "--no-verify", "--keep-going").status == 1
+    assert omp()[1].endswith(warning)
+    launched.upgrade("1.1.0")
+    assert omp()[0]["said"] == PATCHED
+
+    launched.upgrade("2.0.0")
+    assert omp()[1].endswith(warning)
+    assert run_patchkit("revert", "howdy", "--no-verify").status == 0
+    assert omp()[1] == ""
+
+
+def test_a_variant_for_the_new_release_takes_the_place_of_the_applied_one(launched, mirror):
+    mirror.publish("2.0.0", REWORDED)
+    launched.upgrade("2.0.0")
+    assert "without howdy" in omp()[1]
     mirror.toy.version = "2.0.0"
-    mirror.toy.add_patch("howdy", mended)
+    mirror.toy.add_patch("howdy", {"src/greet.ts": REWORDED["src/greet.ts"].replace("salut", "howdy")})
+    assert omp()[0]["said"] == PATCHED and omp()[1] == ""
+
+
+def test_only_what_was_applied_comes_back(launched, mirror):
+    mirror.toy.add_patch("howdy", {"src/greet.ts": GREET.replace("hello", "half-edited")})
+    mirror.toy.add_patch("imported", {"src/greet.ts": GREET.replace('"!"', '"?"')})
+    assert omp()[0]["said"] == PATCHED
+    launched.upgrade("1.1.0")
+    assert omp()[0]["said"] == PATCHED
+    mirror.toy.manifest.write_text("patches: [")
+    launched.upgrade("1.0.0")
+    assert omp()[0]["said"] == PATCHED and omp()[1] == ""
+
+
+def test_what_the_user_took_out_stays_out(launched, mirror):
+    assert run_patchkit("revert").status == run_patchkit("apply", "quiet", "--no-verify").status == 0
+    launched.upgrade("1.1.0")
+    assert omp()[0]["said"] == "hello you!"
+    assert run_patchkit("apply", "--no-verify").status == 0
+    mirror.toy.add_patch("quiet", QUIET, enabled=False)
+    mirror.toy.add_patch("howdy", HOWDY, enabled=False)
+    assert run_patchkit("apply", "--no-verify").status == 0
+    launched.upgrade("1.0.0")
+    assert omp()[0]["said"] == "hello you!"  # `apply quiet` has switched that one on here.
+
+
+def test_a_passing_failure_is_said_at_every_start_and_tried_again(launched, home):
+    launched.upgrade("1.1.0")
+    [scratch] = (home / ".local/state/patchkit/installs").glob("*/scratch")
+    scratch.rmdir()
+    scratch.touch()
+    for _ in range(2):
+        said, stderr = omp()
+        assert said["said"] == PUBLISHED and "omp may lack your patches" in stderr and "`patchkit apply`" in stderr
+    scratch.unlink()
+    assert omp()[0]["said"] == PATCHED and omp()[1] == ""
+
+
+@pytest.mark.parametrize("trouble", ["mute", "slow", "failing"])
+def test_the_patches_come_back_whatever_the_registry_does(launched, mirror, trouble):
+    launched.upgrade("1.1.0")
+    mirror.trouble = trouble
+    said, stderr = omp()
+    assert (said["said"], stderr.count("\n")) == (PATCHED, 1)
+    if trouble != "slow":
+        mirror.requests.clear()
+        assert not run_patchkit("status", "--json").json["runtime"]["confirmed"] and not mirror.requests
+    mirror.trouble = ""
+    assert run_patchkit("apply", "--no-verify", "--json").json["runtime"]["confirmed"]
+
+
+def test_a_patch_that_needs_the_registry_comes_back_with_it(launched, mirror, home):
+    mirror.publish("2.0.0", {"src/greet.ts": GREET.replace("const mark", "let mark")})
+    launched.upgrade("2.0.0")
+    shutil.rmtree(home / ".cache/patchkit")
+    shutil.rmtree(home / ".npm")
+    mirror.trouble = "failing"
+    said, stderr = omp()
+    assert said["said"] == "hello you!" and "without howdy: the registry could not be reached" in stderr
+    mirror.trouble = ""
     assert omp()[0]["said"] == PATCHED
 
 
-def test_omp_starts_whatever_is_wrong(launched, mirror, home):
-    launched.upgrade("1.1.0")
-    mirror.toy.manifest.write_text("patches: [")
-    said, stderr = omp()
-    assert said["said"] == PUBLISHED and stderr.count("\n") == 1 and "run `patchkit apply`" in stderr
-    assert omp()[1] == ""
-    for record in (home / ".local/state/patchkit/launcher/records").iterdir():
-        record.write_bytes(b"\xff $(exit) ' garbage\0\n" * 6)
-    said, stderr = omp()
-    assert (said["said"], stderr.count("\n"), omp()[1]) == (PUBLISHED, 1, "")
+@pytest.mark.parametrize("shared", ["false", "true"], ids=["isolated", "global-store"])
+def test_buns_isolated_linker(mirror, tmp_path, monkeypatch, home, shared):
+    (home / ".bunfig.toml").write_text(f'[install]\nlinker = "isolated"\nglobalStore = {shared}\n')
+    install_toy("1.0.0", tmp_path / "bun", monkeypatch)
+    monkeypatch.setenv("PATH", str(tmp_path / "front"), prepend=os.pathsep)
+    assert run_patchkit("launcher", "install", "--dir", tmp_path / "front").status == 0
+    assert run_patchkit("apply", "--no-verify").status == run_patchkit("revert", "quiet", "--no-verify").status == 0
+    assert omp()[0]["said"] == "HOWDY YOU!"
+    install_toy("1.1.0", tmp_path / "bun", monkeypatch)
+    said, _ = omp()
+    assert (said["said"], said["version"]) == ("HOWDY YOU!", "1.1.0")
+    # The old release's folder knows nothing of this.
+    assert run_patchkit("apply", "quiet", "--no-verify").status == 0
+    install_toy("1.0.0", tmp_path / "bun", monkeypatch)
+    assert omp()[0]["said"] == PATCHED
+    assert not any(b"howdy" in file.read_bytes() for file in (tmp_path / "bun/install/cache").rglob("greet.ts"))
+
+
+def test_a_lost_state_folder_is_said_at_every_start(launched, home):
     shutil.rmtree(home / ".local/state")
-    launched.python.unlink()
+    launched.upgrade("1.1.0")
     said, stderr = omp()
-    assert said["said"] == PUBLISHED and "no longer installed" in stderr
+    assert said["said"] == PUBLISHED and "is gone" in stderr and "`patchkit apply`" in stderr
+    assert omp()[1] == stderr and launched.python_starts == 1
+    assert run_patchkit("apply", "--no-verify").status == 0
+    said, stderr = omp()
+    assert (said["said"], stderr) == (PATCHED, "")
+
+
+def test_it_moves_with_the_home_folder(mirror, monkeypatch, home, tmp_path):
+    install_toy("1.0.0", home / ".bun", monkeypatch)
+    monkeypatch.setenv("PATH", str(home / ".local/bin"), prepend=os.pathsep)
+    assert run_patchkit("apply", "--no-verify").status == run_patchkit("launcher", "install").status == 0
+    moved = home.rename(tmp_path / "moved home")
+    monkeypatch.setenv("HOME", str(moved))
+    monkeypatch.setenv("PATH", os.environ["PATH"].replace(str(home), str(moved)))
+    install_toy("1.1.0", moved / ".bun", monkeypatch)
+    assert omp()[0]["said"] == PATCHED and omp()[1] == ""
+    assert not home.exists() and str(home) not in (moved / ".local/bin/omp").read_text()
+
+
+def test_omp_starts_whatever_is_wrong(launched, home):
+    for record in (home / ".local/state/patchkit/launcher/records").iterdir():
+        record.write_bytes(b"\xff $(exit) ' garbage\0\n" * 9)
+    assert omp()[0]["said"] == PATCHED
+    launched.upgrade("1.1.0")
+    launched.python.write_text("#!/bin/sh\nkill -9 $$\n")
+    said, stderr = omp()
+    assert said["said"] == PUBLISHED and "omp may lack your patches" in stderr
+    launched.python.unlink()
+    assert "no longer installed" in omp()[1]
 
 
 def test_omp_starts_under_the_strict_options_that_bash_hands_down(launched):
@@ -149,7 +266,7 @@ def test_update_finds_the_real_omp_first(launched):
 
 
 def test_a_second_launcher_on_path_is_passed_over(launched, tmp_path, monkeypatch):
-    shutil.copytree(launched.front, tmp_path / "copy")
+    shutil.copytree(launched.front, tmp_path / "copy", symlinks=True)
     monkeypatch.setenv("PATH", str(tmp_path / "copy"), prepend=os.pathsep)
     assert omp()[0]["said"] == PATCHED
     (launched.prefix / "bin/omp").unlink()
@@ -176,14 +293,14 @@ def test_install_and_remove_touch_only_their_own_file(mirror, tmp_path, monkeypa
     behind = run_patchkit("launcher", "install", "--dir", tmp_path / "first")
     assert "no effect yet" in behind.out and f"export PATH={tmp_path}/first:" in behind.out
     assert run_patchkit("launcher", "install", "--dir", tmp_path / "second").status == 0
-    assert not (tmp_path / "first/omp").exists()
+    assert not any((tmp_path / "first").iterdir())
     assert run_patchkit("launcher", "remove", "--json").json["removed"] == [str(tmp_path / "second/omp")]
     assert omp()[0]["said"] == PUBLISHED
 
 
 def test_the_default_folder_is_the_usual_one_if_it_is_ahead(mirror, tmp_path, monkeypatch, home):
     install_toy("1.0.0", tmp_path / "bun", monkeypatch)
-    assert re.search(r"patchkit/bin/omp$", run_patchkit("launcher", "install", "--json").json["launcher"])
+    assert re.search(r"share/patchkit/bin/omp$", run_patchkit("launcher", "install", "--json").json["launcher"])
     run_patchkit("launcher", "remove")
     monkeypatch.setenv("PATH", str(home / ".local/bin"), prepend=os.pathsep)
     installed = run_patchkit("launcher", "install", "--json").json
