@@ -5,7 +5,13 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["tests.support.releases", "tests.support.toy", "tests.support.installs", "tests.support.mirror"]
+pytest_plugins = [
+    "tests.support.releases",
+    "tests.support.toy",
+    "tests.support.installs",
+    "tests.support.mirror",
+    "tests.support.web",
+]
 
 
 @pytest.fixture(autouse=True)

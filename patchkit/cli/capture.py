@@ -22,7 +22,7 @@ def saved_json(patch_id: str, saved: Saved | None, variant: Variant, paths: Sequ
 
 
 def saved_lines(patch_id: str, saved: Saved | None, variant: Variant, paths: Sequence[str]) -> Iterator[str]:
-    made = f"{patch_id}, made on OMP {variant.base}"
+    made = f"{patch_id}, made on OMP {variant.base}" if variant.base else f"{patch_id}, whose base is not known"
     yield f"Saved {made}, as {saved.diff}" if saved else f"would save {made}"
     yield from (f"  {path}" for path in capped(list(paths)))
     if saved and saved.replaced:

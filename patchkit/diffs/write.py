@@ -33,7 +33,8 @@ def rewrite_diff(diff: Diff) -> bytes:
         if len(diff.commits) > 1:
             out.write(f"From {'0' * 40} {MAIL_DATE}\n\n".encode())
         for file in commit:
-            out.write(join_lines(_parsed_file_lines(file)))
+            if file.hunks or file.old_path != file.new_path or file.executable is not None:
+                out.write(join_lines(_parsed_file_lines(file)))
     return out.getvalue()
 
 

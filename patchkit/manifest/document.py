@@ -68,13 +68,13 @@ class Document:
         return (self._head + out.getvalue()).replace("\n", self._newline).encode(self._encoding)
 
 
-def found_or_added(holder: Any, key: str, field: str, value: str) -> Any:
+def found_or_added(holder: Any, key: str, field: str, value: str | None) -> Any:
     if not holder.get(key):
         holder[key] = []
     for item in holder[key]:
         if item.get(field) == value:
             return item
-    holder[key].append(added := {field: value})
+    holder[key].append(added := {field: value} if value else {})
     return added
 
 

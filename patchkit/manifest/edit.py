@@ -24,7 +24,7 @@ from patchkit.manifest.schema import ID_PATTERN
 
 
 class Variant(NamedTuple):
-    base: str
+    base: str  # Empty if it is not known.
     diff: bytes
     anchors: Anchors
     requires: list[str]  # Added to the patch's own.
@@ -76,36 +76,70 @@ def _file_slots(entry: Any) -> list[tuple[Any, str]]:
 
 def save_variant(named: Path | None, patch_id: str, variant: Variant, summary: str | None = None) -> Saved:
     """Write a variant, in place of any with the same base."""
-    with _editing(named) as (path, document):
-        inherited = load_manifest(path, variant.base).get(patch_id) if path.exists() else None
-        entry = document.patch(patch_id)
-        if summary:
-            entry["summary"] = summary
-        known = inherited.requires if inherited else []
-        if added := [name for name in variant.requires if name not in known]:
-            entry["requires"] = entry.get("requires") or document.inline_list(known)
-            entry["requires"].extend(added)
-        fields = found_or_added(entry, "variants", "base", document.quoted(variant.base))
-        others = [holder[key] for each in document.patches for holder, key in _file_slots(each)]
-        if not fields.get("diff") or others.count(fields["diff"]) > 1:
-            names = (f"patches/{patch_id}/{variant.base}{f'-{n}' * (n > 1)}.diff" for n in count(1))
-            fields["diff"] = next(name for name in names if not os.path.lexists(path.parent / name))
-        files = {name: os.path.relpath(at, path.parent).replace(os.sep, "/") for name, at in variant.files.items()}
-        anchors = {
-            name: {side: [document.quoted(text) for text in texts] for side, texts in sides.items()}
-            for name, sides in variant.anchors.items()
-        }
-        for key, value in (("files", files), ("anchors", anchors)):
-            if not value:
-                fields.pop(key, None)
-            elif value != fields.get(key):
-                fields[key] = value
-        diff = _location(path, fields["diff"])
-        former = diff.read_bytes() if diff.exists() else variant.diff
-        replaced = rescue(f"{patch_id}.diff", former) if former != variant.diff else None
-        replace_file(diff, variant.diff)
-    other_bases = [str(other["base"]) for other in entry["variants"] if other is not fields and other.get("base")]
-    return Saved(path, diff, other_bases, replaced)
+    return save_variants(named, [(patch_id, variant, {"summary": summary})])[0]
+
+
+def save_variants(named: Path | None, variants: Iterable[tuple[str, Variant, Mapping[str, Any]]]) -> list[Saved]:
+    """Write all of them or none. Each comes with its patch's id, and with fields to set on that patch."""
+    saved = []
+    formers: dict[Path, bytes | None] = {}
+    text = manifest_text(named)
+    try:
+        with _editing(named) as (path, document):
+            text = manifest_text(named)
+            # Only the ids and `requires` are needed, which are the same for every release.
+            known = {patch.id: patch.requires for patch in load_manifest(path, "0.0.0").patches} if text else {}
+            for patch_id, variant, fields in variants:
+                entry = document.patch(patch_id)
+                entry.update({key: value for key, value in fields.items() if value})
+                if added := [name for name in variant.requires if name not in known.get(patch_id, [])]:
+                    entry["requires"] = entry.get("requires") or document.inline_list(known.get(patch_id, []))
+                    entry["requires"].extend(added)
+                own = _described(document, entry, variant, path.parent)
+                diff = _location(path, own["diff"])
+                former = formers[diff] = diff.read_bytes() if diff.exists() else None
+                replaced = None if former is None or former == variant.diff else rescue(f"{patch_id}.diff", former)
+                replace_file(diff, variant.diff)
+                bases = [str(other["base"]) for other in entry["variants"] if other is not own and other.get("base")]
+                saved.append(Saved(path, diff, bases, replaced))
+    except BaseException:
+        if manifest_text(named) == text:
+            _put_back(formers, editable_manifest(named).parent)
+        raise
+    return saved
+
+
+def manifest_text(named: Path | None) -> bytes | None:
+    return path.read_bytes() if (path := editable_manifest(named)).exists() else None
+
+
+def _described(document: Document, entry: Any, variant: Variant, folder: Path) -> Any:
+    """Return the variant's place in a patch's entry, filled in."""
+    fields = found_or_added(entry, "variants", "base", document.quoted(variant.base) if variant.base else None)
+    others = [holder[key] for each in document.patches for holder, key in _file_slots(each)]
+    if not fields.get("diff") or others.count(fields["diff"]) > 1:
+        stem = f"patches/{entry['id']}/{variant.base or 'imported'}"
+        names = (f"{stem}{f'-{n}' * (n > 1)}.diff" for n in count(1))
+        fields["diff"] = next(name for name in names if not os.path.lexists(folder / name))
+    files = {name: os.path.relpath(at, folder).replace(os.sep, "/") for name, at in variant.files.items()}
+    anchors = {
+        name: {side: [document.quoted(text) for text in texts] for side, texts in sides.items()}
+        for name, sides in variant.anchors.items()
+    }
+    for key, value in (("files", files), ("anchors", anchors)):
+        if not value:
+            fields.pop(key, None)
+        elif value != fields.get(key):
+            fields[key] = value
+    return fields
+
+
+def _put_back(formers: Mapping[Path, bytes | None], top: Path) -> None:
+    for file, former in formers.items():
+        if former is None:
+            _delete([file] * file.exists(), top)
+        elif file.read_bytes() != former:
+            replace_file(file, former)
 
 
 def save_enabled(named: Path | None, enabled: Mapping[str, bool]) -> Path:

@@ -34,7 +34,7 @@ class Validator:
         self.path = path
         self.problems = problems
 
-    def read(self, raw: bytes) -> Entry | None:
+    def read(self, raw: bytes, schema: Schema = SCHEMA) -> Entry | None:
         """Return the file's valid parts."""
         try:
             _refuse_bombs(raw)
@@ -52,7 +52,7 @@ class Validator:
         if root is None:
             self.problems.append(f"{self.path}:1: the file is empty; a manifest starts with `format: 1`")
             return None
-        document: Entry | None = self._value(root, SCHEMA, "the manifest")
+        document: Entry | None = self._value(root, schema, "the manifest")
         return document
 
     def _where(self, node: yaml.Node) -> str:

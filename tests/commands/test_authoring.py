@@ -182,75 +182,12 @@ def test_an_id_is_never_a_path(toy: Toy, name: str) -> None:
     assert toy.run("capture", name).status == 2
 
 
-def test_import_changes_nothing_and_gathers_variants(toy: Toy, tmp_path: Path) -> None:
-    published = toy.snapshot()
-    file = tmp_path / "howdy.patch"
-    file.write_bytes(toy.diff(HOWDY).decode().replace("\n", "\r\n").encode("utf-16"))
-    toy.manifest = tmp_path / "new/manifest.yaml"
-    assert toy.ok("import", file, "--id", "howdy", "--json").json["base"] == "1.0.0"
-    assert toy.snapshot() == published
-    assert toy.run("import", file, "--id", "howdy").status == 1
-
-    toy.publish("1.1.0", {"src/greet.ts": GREET.replace("hello", "hi")})
-    file.write_bytes(toy.diff(HOWDY, base="1.1.0"))
-    assert "--base" in toy.run("import", file, "--id", "other").err
-    toy.ok("import", file, "--id", "howdy", "--base", "1.1.0")
-    for version in ("1.0.0", "1.1.0"):
-        toy.install(version)
-        toy.apply()
-        assert toy.read("src/greet.ts") == HOWDY["src/greet.ts"]
-
-
-def test_a_series_is_imported_in_order(toy: Toy, tmp_path: Path) -> None:
-    second = {"src/greet.ts": GREET.replace("hello", "howdy there")}
-    for name, diff in {"first": toy.diff(HOWDY), "second": toy.diff(second, on=HOWDY)}.items():
-        (tmp_path / name).write_bytes(diff)
-        toy.ok("import", tmp_path / name, "--id", name)
-    toy.apply("second")
-    assert toy.read("src/greet.ts") == second["src/greet.ts"]
-
-
-@pytest.mark.parametrize("content", ["", "<html>Not found</html>", "--- a/../x\n+++ b/../x\n@@ -0,0 +1 @@\n+x\n"])
-def test_a_bad_file_is_not_imported(toy: Toy, tmp_path: Path, content: str) -> None:
-    (tmp_path / "bad.patch").write_text(content)
-    before = toy.manifest.read_bytes()
-    refused = toy.run("import", tmp_path / "bad.patch", "--id", "bad")
-    assert (refused.status, toy.manifest.read_bytes()) == (2, before)
-    assert "bad.patch" in refused.err
-
-
 def test_a_path_out_through_a_symlink_is_refused(toy: Toy, tmp_path: Path) -> None:
     (tmp_path / "outside").mkdir()
     (toy.root / "src/link").symlink_to(tmp_path / "outside")
     toy.add_patch("escape", {"src/link/new.ts": "export {};\n"})
     assert toy.run("apply").status == 2
     assert not list((tmp_path / "outside").iterdir())
-
-
-@pytest.mark.parametrize("version", ["1.0.0", "1.0.5"], ids=["published", "only in the fork"])
-def test_import_from_a_fork(toy: Toy, tmp_path: Path, home: Path, version: str) -> None:
-    (home / ".gitconfig").write_text("[diff]\nnoprefix = true\nexternal = false\n[color]\nui = always\n")
-    toy.publish("1.0.5", {"src/greet.ts": GREET.replace('"!"', '"."')}, cached=False)
-    fork = Toy(tmp_path)
-    fork.root = tmp_path / "fork/packages/coding-agent"
-    fork.edit(toy.releases[version])
-    fork.replace("package.json", "{", '{"files": ["src"], ')
-    repository = tmp_path / "fork"
-    git(repository, "init")
-    for edit in (lambda: None, lambda: fork.replace("src/greet.ts", "hello", "howdy")):
-        edit()
-        git(repository, "add", ".")
-        git(repository, "commit", "-m", "step")
-    fork.edit({"test/greet.test.ts": "unpublished\n", "src/new.ts": "export {};\n", "../../notes": ""})
-    git(repository, "add", ".")
-    git(repository, "commit", "-m", "test")
-
-    result = toy.ok("import", "--git", repository, "HEAD~2..HEAD", "--id", "mine", "--json").json
-    assert (result["base"], result["paths"]) == ("1.0.0", ["src/greet.ts", "src/new.ts"])
-    assert list(result["left_out"]) == ["test/greet.test.ts", "notes"]
-    toy.apply()
-    assert toy.read("src/greet.ts") == HOWDY["src/greet.ts"]
-    assert toy.run("import", "--git", repository, "nowhere..HEAD", "--id", "other").status == 2
 
 
 def test_rebase_of_a_file_between_versions_tarballs_and_folders(toy: Toy, tmp_path: Path) -> None:
@@ -317,21 +254,6 @@ def test_a_resolution_is_not_saved_for_a_patch_that_has_changed(toy: Toy) -> Non
     assert "--abort" in toy.run("rebase", "howdy", "--onto", "1.1.0").err
     toy.ok("rebase", "howdy", "--onto", "1.1.0", "--abort")
     assert not folder.exists()
-
-
-def test_a_diff_of_the_bundle_does_not_get_into_the_manifest(toy: Toy, tmp_path: Path) -> None:
-    toy.publish("1.1.0", {"dist/cli.js": "bundle\n"}, entry="dist/cli.js")
-    toy.install("1.1.0")
-    file = tmp_path / "fix.patch"
-    file.write_bytes(toy.diff({"dist/cli.js": "edited\n"}))
-    refused = toy.run("import", file, "--id", "fix")
-    assert (refused.status, toy.states()) == (2, {})
-    assert "make the same edit in src/" in refused.err
-
-    file.write_bytes(toy.diff({"dist/cli.js": "edited\n", **HOWDY}))
-    imported = toy.ok("import", file, "--id", "fix", "--json").json
-    assert (imported["paths"], list(imported["left_out"])) == (["src/greet.ts"], ["dist/cli.js"])
-    assert toy.states() == {"fix": "pending"}
 
 
 def test_an_edit_of_an_included_patch_is_not_lost_to_its_next_variant(toy: Toy) -> None:

@@ -63,6 +63,7 @@ class Mirror(ThreadingHTTPServer):
         self.tarballs: dict[str, bytes] = {}
         self.versions: dict[str, dict] = {}
         self.packages = {PACKAGE: (self.versions, self.tarballs)}
+        self.dates: dict[str, str] = {}  # Of the releases that were not published at PUBLISHED_AT.
         self.requests: list[str] = []
         self.trouble, self.slow_seconds = "", 60.0
         self.closing = threading.Event()
@@ -95,7 +96,7 @@ class Mirror(ThreadingHTTPServer):
         versions, tarballs = self.packages.get(name, ({}, {}))
         if tarball or not versions:
             return tarballs.get(tarball.rpartition("-")[2].removesuffix(".tgz"))
-        tags, times = {"latest": max(versions)}, dict.fromkeys(["created", *versions], PUBLISHED_AT)
+        tags, times = {"latest": max(versions)}, dict.fromkeys(["created", *versions], PUBLISHED_AT) | self.dates
         return json.dumps({"name": name, "dist-tags": tags, "versions": versions, "time": times}).encode()
 
 

@@ -11,8 +11,8 @@ from patchkit.base.errors import Conflict, Finding, PatchkitError
 from patchkit.base.folders import state_dir
 from patchkit.base.hashing import digest, fingerprint
 from patchkit.base.tree import Changes, File, Tree
-from patchkit.commands.authoring.importing import read_diff
 from patchkit.commands.authoring.variant import make_variant
+from patchkit.commands.importing.sources import read_diff
 from patchkit.diffs.place import apply_diff
 from patchkit.diffs.write import write_diff
 from patchkit.engine.catalog import Catalog

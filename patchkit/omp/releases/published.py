@@ -94,6 +94,14 @@ def _pack_path(package: str, version: str) -> Path:
     return release_folder(version) / f"{package}.pack"
 
 
+def is_cached(package: str, version: str) -> bool:
+    return _pack_path(package, version).exists()
+
+
+def cached_versions() -> list[str]:
+    return [path.parent.name for path in (cache_dir() / "releases").glob(f"*/{MAIN}.pack")]
+
+
 def registry_pack(package: str, version: str) -> Pack:
     """Raises Unavailable."""
     package = published_name(package)

@@ -1,0 +1,1 @@
+"""`export`: a patch as one file, for another user or for upstream."""

@@ -1,0 +1,1 @@
+"""`import`: diffs from elsewhere become patches in the user's manifest."""
