@@ -98,7 +98,7 @@ def features(install: Install, project: Mapping[str, str] = {}) -> dict[str, Any
         seen["search"] = output("q", *(["--model", "web/tavily"] if by_role else ["--provider", "tavily"]), "query")
         seen["print"] = output("-p", "Go.")
         seen["export"] = _export(omp)
-        seen["dashboard"] = _dashboard(omp)
+        seen["dashboard"] = dashboard(omp)
         seen["tui"] = _converses_in_terminal(omp)
     return seen
 
@@ -110,7 +110,7 @@ def _export(omp: Confinement) -> str:
     return re.sub(r"eyJ[A-Za-z0-9+/=]{200,}", "SESSION", (omp.cwd / "page.html").read_text())
 
 
-def _dashboard(omp: Confinement) -> dict[str, tuple[int, str]]:
+def dashboard(omp: Confinement) -> dict[str, tuple[int, str]]:
     with omp.start(["stats", "--port", "0"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         assert server.stdout
         port = int(_read_until(server.stdout.fileno(), rb"http://[\w.]+:(\d+)\D")[1])

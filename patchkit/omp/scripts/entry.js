@@ -59,7 +59,7 @@ function loadAsBundled() {
 			// Before 1.5, Bun does not run what a plugin gives it unless that looks like a module.
 			let contents = `${fs.readFileSync(file, "utf8")}\nexport {};`;
 			if (rewrites.has(file)) contents = contents.replaceAll(...rewrites.get(file));
-			if (loader === "tsx") contents = contents.replace("/** @jsxImportSource", "/** @jsxRuntime automatic */$&");
+			if (loader === "tsx") contents = `/** @jsxRuntime automatic */${contents}`;
 			if (definesFields || !/\bclass\s[^;]*\{/.test(contents)) return { contents, loader };
 			const options = { loader, tsconfig, target: "bun", autoImportJSX: true, trimUnusedImports: true };
 			return { contents: new Bun.Transpiler(options).transformSync(contents), loader: "js" };
@@ -95,15 +95,15 @@ function tarOf(folder) {
 	return Buffer.concat([...blocks, Buffer.alloc(1024)]);
 }
 
-function tryResolve(name, folder) {
+function orNothing(attempt) {
 	try {
-		return Bun.resolveSync(name, folder);
+		return attempt();
 	} catch {}
 }
 
 /** OMP redirects these imports to shims for old extensions, and would catch its own. */
 function shieldOwnImports() {
-	const files = new Map(release.shieldedImports.map(name => [name, tryResolve(name, root)]));
+	const files = new Map(release.shieldedImports.map(name => [name, orNothing(() => Bun.resolveSync(name, root))]));
 	addPlugin(build =>
 		build.onResolve({ filter: new RegExp(`${anyOf([...files.keys()])}$`) }, ({ path: name, importer }) =>
 			ownFile.test(importer) && files.get(name) ? { path: files.get(name) } : undefined,
@@ -117,7 +117,7 @@ function shieldOwnImports() {
  */
 function guardAgainstChanges() {
 	const started = Date.now();
-	const stat = file => fs.statSync(file, { throwIfNoEntry: false });
+	const stat = file => orNothing(() => fs.statSync(file, { throwIfNoEntry: false }));
 	const identity = folder => {
 		const found = stat(path.join(folder, "package.json"));
 		return found && `${found.ino} ${found.mtimeMs}`;
@@ -149,11 +149,9 @@ function guardAgainstChanges() {
 	}
 
 	function changedPattern(folder) {
-		try {
-			const files = identity(folder) === atStart.get(folder) && replacedFiles(folder);
-			if (files && files.length < 500) return files.length ? `${anyOf(files)}$` : undefined;
-		} catch {} // It is being deleted.
-		return inside([folder]);
+		const files = identity(folder) === atStart.get(folder) && orNothing(() => replacedFiles(folder));
+		if (!files || files.length > 500) return inside([folder]);
+		return files.length ? `${anyOf(files)}$` : undefined;
 	}
 
 	function look() {
@@ -180,7 +178,7 @@ function guardAgainstChanges() {
 			build.onResolve({ filter: /./ }, ({ path: name, importer }) => {
 				if (resolving || !ownFile.test(importer) || !/^(\.|@oh-my-pi\/)/.test(name)) return;
 				resolving = true;
-				const found = tryResolve(name, path.dirname(importer));
+				const found = orNothing(() => Bun.resolveSync(name, path.dirname(importer)));
 				resolving = false;
 				if (!found) throw refusal();
 			}),
