@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 # These were run from their sources, and compared with the published bundle feature by feature.
-RUN_FROM_SOURCES = frozenset({"17.3.5", "18.2.3", "19.9.4"})
+RUN_FROM_SOURCES = frozenset(
+    {"17.2.15", "17.3.5", "18.1.16", "18.1.17", "18.1.20", "18.1.21", "18.2.0", "18.2.3", "19.9.1", "19.9.4"}
+)
 DOCS_FILE = "dist/docs-index.generated.txt"
 
 

@@ -11,14 +11,15 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, urlsplit
 
-from patchkit.base.errors import CheckFailed, PatchkitError
+from patchkit.base.errors import CheckFailed, Finding, PatchkitError
 from patchkit.base.folders import cache_dir
 from patchkit.omp.bun import QUIET_FLAGS, SCRIPTS, empty_environment, find_bun
 from patchkit.omp.install.packages import Install
@@ -179,15 +180,21 @@ def run_omp(
 
 
 def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
-    """Run jobs a few at a time, and raise the first failure in their order. A job may call this again.
+    """Run jobs a few at a time, and raise the first finding in their order, or any other error at once.
 
-    However it ends, the confined processes of its jobs end with it, and no others.
+    A job may call this again. However it ends, the confined processes of its jobs end with it, and no others.
     """
     cancellation = threading.Event()
     inherited = (*_cancellations.get(), cancellation)
     with ThreadPoolExecutor(_MOST_AT_ONCE, initializer=_cancellations.set, initargs=(inherited,)) as pool:
         try:
-            return list(pool.map(_run_unless_cancelled, jobs))
+            runs = [pool.submit(_run_unless_cancelled, job) for job in jobs]
+            for run in as_completed(runs):
+                if (error := run.exception()) and not isinstance(error, Finding):
+                    raise error
+                for earlier in takewhile(Future.done, runs):
+                    earlier.result()
+            return [run.result() for run in runs]
         finally:
             # Ctrl-C reaches neither the threads nor their processes.
             cancellation.set()

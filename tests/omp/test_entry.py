@@ -5,6 +5,7 @@ import gzip
 import io
 import shutil
 import subprocess
+import sys
 import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,12 +15,15 @@ import pytest
 from patchkit.base.errors import SourcesCannotRun
 from patchkit.base.tree import join_path
 from patchkit.omp.bundled_releases import DOCS_FILE
+from patchkit.omp.chat_model import FAREWELL, reply, tool_outputs
 from patchkit.omp.entry import entry_files, is_source
 from patchkit.omp.install.disk import STAGING
 from patchkit.omp.install.packages import Install
+from patchkit.omp.probes import CHAT_HOME, CHAT_HOST
 from patchkit.omp.sandbox import confine, run_omp
+from patchkit.omp.standin import stand_in
 from tests.support.features import ODD_PROJECT, features, in_project, write_entry
-from tests.support.toy import Files, Toy
+from tests.support.toy import Files, Toy, run_patchkit
 
 RESTART = "needs a restart"
 
@@ -192,3 +196,30 @@ def test_a_real_release_loses_nothing(real_omp, version, manager):
     write_entry(install)
     assert features(install) == published
     assert features(install, ODD_PROJECT) == published
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("change", ["update", "revert"])
+def test_a_real_session_asks_for_a_restart_and_keeps_its_conversation(real_omp, change):
+    other, install = real_omp("19.9.1"), real_omp("19.9.4")
+    assert run_patchkit("apply", "--no-verify").status == 0
+    outputs = {}
+
+    def serve(request):
+        if request.host != CHAT_HOST:
+            return None
+        outputs.update(tool_outputs(request))
+        if outputs or not request.json.get("tools"):
+            return reply({})
+        if change == "update":
+            shutil.rmtree(install.root.parent)
+            other.root.parent.rename(install.root.parent)
+        else:
+            subprocess.run([sys.executable, "-m", "patchkit", "revert"], check=True)
+        return reply({"search": ("web_search", {"query": "anything"})})
+
+    with stand_in(serve) as address, confine(install, stand_in=address, files=CHAT_HOME) as omp:
+        done = omp.run(["-p", "My question."])
+        [saved] = (file.read_text() for file in omp.home.glob(".omp/agent/sessions/*/*.jsonl"))
+    assert RESTART in outputs["search"] and RESTART in done.stderr
+    assert "My question." in saved and FAREWELL in saved

@@ -168,6 +168,14 @@ def test_a_failure_among_nested_jobs_ends_its_own_neighbours_and_no_others(progr
     assert statuses == [-signal.SIGKILL]
 
 
+def test_trouble_with_the_machine_does_not_wait_for_earlier_jobs(program):
+    def no_loopback():
+        raise PatchkitError("no loopback")
+
+    with pytest.raises(PatchkitError, match="no loopback"):
+        side_by_side([lambda: run_omp(program("await Bun.sleep(60_000);"), [], timeout=30), no_loopback])
+
+
 def in_python(code, install, before=(), **options):
     """Start a stand-in for patchkit, in which `install` is known."""
     imports = (

@@ -28,8 +28,9 @@ def _lay_out(install: Install, tree: Tree, scope: Path) -> Install:
         file = scope / package / inner
         file.parent.mkdir(parents=True, exist_ok=True)
         if not is_addon(inner):
-            file.write_bytes(tree[path].data)
-            file.chmod(0o755 if tree[path].executable else 0o644)
+            data, executable = tree[path]
+            file.write_bytes(data)
+            file.chmod(0o755 if executable else 0o644)
             if inner.startswith("dist/"):
                 os.utime(file, (0, 0))  # The worst case: whatever was built looks out of date.
         elif os.path.exists(addon := str(install.locate(path))):
