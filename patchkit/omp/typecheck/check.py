@@ -1,7 +1,5 @@
 """Compares the type errors of a changed release with those that it was published with."""
 
-import tempfile
-from pathlib import Path
 from posixpath import splitext
 
 from patchkit.base.errors import PatchkitError, Unavailable
@@ -10,6 +8,7 @@ from patchkit.base.memo import recall, remember
 from patchkit.base.tree import MAIN, Changes
 from patchkit.omp.bun import run_script
 from patchkit.omp.install.packages import Install, read_package_json
+from patchkit.omp.machine import scratch_folder
 from patchkit.omp.releases.published import Published
 from patchkit.omp.typecheck.checker import find_checker
 from patchkit.omp.typecheck.dependencies import fetched, versions_of, visible_from
@@ -79,6 +78,6 @@ def _sparing_types(problems: list[TypeProblem], project: Project, changes: Chang
         {"path": path, "text": project.text_of(path, changes), "places": [one[1:3] for one in found]}
         for path, found in places.items()
     ]
-    with tempfile.TemporaryDirectory(prefix="patchkit-") as scratch:
-        erased = {tuple(place) for place in run_script("erased.js", request, Path(scratch))}
+    with scratch_folder() as scratch:
+        erased = {tuple(place) for place in run_script("erased.js", request, scratch)}
     return [problem._replace(crashes=False) if problem[:3] in erased else problem for problem in problems]

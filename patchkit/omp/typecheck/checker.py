@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import tempfile
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from patchkit.base.errors import CheckFailed, Unavailable
 from patchkit.omp.bun import empty_environment, fetch_bun, fetch_tool, find_bun
+from patchkit.omp.machine import scratch_folder
 from patchkit.omp.sandbox import Confinement
 from patchkit.omp.typecheck.problems import TypeProblem, means_crash
 from patchkit.omp.typecheck.project import CODE, path_at
@@ -111,8 +111,7 @@ def _version_of(bun: Path) -> Version | None:
 
 
 def _run(bun: Path, arguments: list[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
-    with tempfile.TemporaryDirectory(prefix="patchkit-") as scratch:
-        home = Path(scratch)
+    with scratch_folder() as home:
         try:
             return Confinement([str(bun)], empty_environment(home), home, folder or home).run(arguments, _TIMEOUT)
         except CheckFailed:
