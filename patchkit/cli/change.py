@@ -42,8 +42,8 @@ def _plan_lines(result: Result, found: Report, verbose: bool) -> Iterator[str]:
             yield from (f"  {note}" for note in applied.notes)
         if failure := name in states and states[name].failure:
             yield f"{name} has failed a check as it is: {failure.splitlines()[0]}"
-        if applied.paths and len(applied.cannot_run) >= len(applied.paths):
-            yield f"{name} would be not-live: {': '.join(min(applied.cannot_run.items()))}"
+        if reason := applied.why_nothing_runs:
+            yield f"{name} would be not-live: {reason}"
     yield from (f"would leave out {name}: {reason}" for name, reason in plan.conflicts.items())
     files = [f"would write {path}" if change.new else f"would delete {path}" for path, change in plan.writes.items()]
     yield from files if verbose or len(files) <= _FILES_SHOWN else [f"would change {len(files)} files"]
@@ -84,7 +84,7 @@ def show_change(
     if flags.dry_run:
         lines = list(_plan_lines(result, found, options.verbose)) or ["Nothing to do."]
         ok = not (flags.verify and any(patch.failure for patch in shown if patch.id in plan.after.ids))
-        idle = any(each.paths and len(each.cannot_run) >= len(each.paths) for each in plan.after.patches)
+        idle = any(each.why_nothing_runs for each in plan.after.patches)
         ok = ok and not (flags.verify and idle)
     else:
         fresh = {each.patch.id for each in plan.after.patches if not plan.writes.keys().isdisjoint(each.paths)}

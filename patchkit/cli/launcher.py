@@ -43,7 +43,7 @@ def launcher() -> None:
 @click.option("--dir", "folder", type=_FOLDER, metavar="DIR", help="Default: ~/.local/bin if it is ahead on PATH.")
 def install(options: Options, folder: Path | None) -> None:
     """Put the launcher in front of the real omp."""
-    from patchkit.commands.upgrade import bring_patches
+    from patchkit.commands.apply import bring_patches
 
     require_posix()
     original = find_original()

@@ -2,26 +2,24 @@
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import click
 
 from patchkit.base.errors import PatchkitError
 from patchkit.cli.common import Options, command, finish, open_snapshot
-
-if TYPE_CHECKING:
-    from patchkit.commands.trial import Verdict, Wish
+from patchkit.commands.trial import ChosenPatches, Verdict, chosen_patches, place_on, run_suites
+from patchkit.manifest.load import load_manifest
+from patchkit.manifest.locations import builtin_manifest
+from patchkit.omp.releases.registry import latest_version, require_version
 
 _COLOURS = {"fits": "green", "ported": "yellow", "now upstream": "green", "conflict": "red", "failed": "red"}
 
 
 def exact_version(text: str) -> str:
-    from patchkit.omp.releases.registry import latest_version, require_version
-
     return require_version(latest_version() if text == "latest" else text.removeprefix("v"))
 
 
-def describe_trial(version: str, verdicts: "Sequence[Verdict]", error: str | None = None) -> dict[str, object]:
+def describe_trial(version: str, verdicts: Sequence[Verdict], error: str | None = None) -> dict[str, object]:
     patches = [
         each._asdict() | {"needed": each.needed, "behaviours": [behaviour._asdict() for behaviour in each.behaviours]}
         for each in verdicts
@@ -29,26 +27,37 @@ def describe_trial(version: str, verdicts: "Sequence[Verdict]", error: str | Non
     return {"version": version, "ok": not error and all(v.ok for v in verdicts), "error": error, "patches": patches}
 
 
-def _state(verdict: "Verdict", width: int) -> str:
+def _state(verdict: Verdict, width: int) -> str:
     label = "now upstream" if verdict.state == "upstream" else verdict.state
     return click.style(label, fg=_COLOURS[label]) + " " * (width - len(label))
 
 
-def _remarks(verdict: "Verdict") -> Iterator[str]:
+def _remarks(verdict: Verdict, verbose: bool) -> Iterator[str]:
+    """All but the reason's first line."""
+    if verbose or verdict.state == "failed":
+        yield from verdict.reason.split("\n")[1:]
+    yield from verdict.notes if verbose or verdict.state != "ported" else ()
+    if verdict.needed is False and verdict.state != "upstream":
+        yield f"no longer needed: the published release passes all its checks; `patchkit revert {verdict.id}` switches it off"
+
+
+def _summary(verdict: Verdict) -> str:
     if not verdict.ok:
-        yield from verdict.reason.split("\n")
-    yield from verdict.notes
-    if verdict.needed is False:
-        yield "no longer needed: the published release passes all its checks"
-        if verdict.state != "upstream":
-            yield f"`patchkit revert {verdict.id}` switches it off"
-    if verdict.state == "failed":
-        for behaviour in verdict.behaviours:
-            if not behaviour.after and not verdict.reason.startswith("it failed a check"):
-                yield from (behaviour.name, *(f"  {line}" for line in behaviour.differences))
+        return verdict.reason.partition("\n")[0].removesuffix(":")
+    gained = sum(behaviour.before is False for behaviour in verdict.behaviours)
+    said = [f"{len(verdict.behaviours)} checks pass" + f", {gained} only with it" * bool(gained)] * bool(
+        verdict.behaviours
+    )
+    return "; ".join(
+        [
+            *verdict.notes[:1] * (verdict.state == "ported"),
+            *said,
+            *[f"{verdict.unknown} unknown"] * bool(verdict.unknown),
+        ]
+    )
 
 
-def _behaviour_lines(verdict: "Verdict") -> Iterator[str]:
+def _behaviour_lines(verdict: Verdict) -> Iterator[str]:
     """Name each behaviour that changed or fails. The rest, which are most, are counted."""
     for marks in ((False, False), (True, False), (False, True)):
         if names := [each.name for each in verdict.behaviours if (each.before, each.after) == marks]:
@@ -59,15 +68,16 @@ def _behaviour_lines(verdict: "Verdict") -> Iterator[str]:
         yield f"{steady} pass before and after"
 
 
-def trial_lines(version: str, verdicts: "Sequence[Verdict]", each_behaviour: bool) -> Iterator[str]:
+def trial_lines(version: str, verdicts: Sequence[Verdict], verbose: bool) -> Iterator[str]:
     yield f"OMP {version}" + ": no patches are chosen" * (not verdicts)
+    width = max((len(verdict.id) for verdict in verdicts), default=0)
     for verdict in verdicts:
-        yield f"{_state(verdict, 14)}{verdict.id}"
-        details = [*_remarks(verdict), *(_behaviour_lines(verdict) if each_behaviour else ())]
+        yield f"{_state(verdict, 14)}{verdict.id:{width}}  {_summary(verdict)}".rstrip()
+        details = [*_remarks(verdict, verbose), *(_behaviour_lines(verdict) if verbose else ())]
         yield from (f"{'':14}{line}" for line in details)
 
 
-def _table(trials: "Mapping[str, Sequence[Verdict]]") -> Iterator[str]:
+def _table(trials: Mapping[str, Sequence[Verdict]], verbose: bool) -> Iterator[str]:
     cells = {(verdict.id, version): verdict for version, verdicts in trials.items() for verdict in verdicts}
     names = list(dict.fromkeys(name for name, _ in cells))
     first, width = max(map(len, ["patch", *names])) + 2, max(12, *map(len, trials)) + 2
@@ -76,16 +86,13 @@ def _table(trials: "Mapping[str, Sequence[Verdict]]") -> Iterator[str]:
         row = (_state(cells[name, v], width) if (name, v) in cells else "-".ljust(width) for v in trials)
         yield (name.ljust(first) + "".join(row)).rstrip()
     for (name, version), verdict in cells.items():
-        if verdict.state != "upstream" and (remarks := list(_remarks(verdict))):
+        if remarks := [*[_summary(verdict)] * (not verdict.ok), *_remarks(verdict, verbose)]:
             yield from ("", f"{name} on {version}:", *(f"  {line}" for line in remarks))
 
 
-def _default_version(wish: "Wish") -> str:
-    from patchkit.manifest.load import load_manifest
-    from patchkit.manifest.locations import builtin_manifest
-
-    version = wish.record.version
-    return str(wish.catalog.manifest(version).verified or load_manifest(builtin_manifest(), version).verified)
+def _default_version(chosen: ChosenPatches) -> str:
+    version = chosen.record.version
+    return str(chosen.catalog.manifest(version).verified or load_manifest(builtin_manifest(), version).verified)
 
 
 @command("try")
@@ -97,27 +104,30 @@ def try_(options: Options, versions: tuple[str, ...], no_verify: bool) -> None:
     Your install is not touched, and none is needed. VERSION may be `latest`. The default is the newest release that
     the manifest is verified on.
     """
-    from patchkit.commands.trial import try_release, wish_of
-
     try:
         snapshot = open_snapshot(options)
     except PatchkitError:
         if options.root:
             raise
         snapshot = None
-    wish = wish_of(snapshot, options.manifest, even_if_reverted=True)
-    releases = list(dict.fromkeys(map(exact_version, versions))) or [_default_version(wish)]
-    wish.catalog.manifest(releases[0])  # A broken manifest is no release's fault.
+    chosen = chosen_patches(snapshot, options.manifest, even_if_reverted=True)
+    releases = list(dict.fromkeys(map(exact_version, versions))) or [_default_version(chosen)]
+    chosen.catalog.manifest(releases[0])  # A broken manifest is no release's fault.
     trials: dict[str, list[Verdict]] = {version: [] for version in releases}
     errors = {}
     for version in releases:
         try:
-            trials[version] = try_release(wish, version, not no_verify, brisk=len(releases) > 1)
+            verdicts = place_on(chosen, version)
+            trials[version] = verdicts if no_verify else run_suites(chosen, version, verdicts, len(releases) > 1)
         except PatchkitError as error:
             if len(releases) == 1:
                 raise
             errors[version] = error.message
-    lines = list(_table(trials) if releases[1:] else trial_lines(releases[0], trials[releases[0]], True))
+    lines = list(
+        _table(trials, options.verbose)
+        if releases[1:]
+        else trial_lines(releases[0], trials[releases[0]], options.verbose)
+    )
     lines += [f"\n{version} was not tried: {message}" for version, message in errors.items()]
     described = [describe_trial(version, verdicts, errors.get(version)) for version, verdicts in trials.items()]
     ok = all(release["ok"] for release in described)

@@ -18,7 +18,7 @@ from patchkit.engine.selection import (
     with_required,
 )
 from patchkit.engine.snapshot import Snapshot, recorded_snapshot, take_snapshot
-from patchkit.store.records import Choice
+from patchkit.store.records import NO_CHOICE, Choice
 
 
 def apply(managed: ManagedInstall, catalog: Catalog, ids: Sequence[str] = (), flags: Flags = Flags()) -> Result:
@@ -64,3 +64,11 @@ def reapply(managed: ManagedInstall, catalog: Catalog, flags: Flags = Flags(keep
         return whole_choice(record.choice, known_patches(listed, record))
 
     return change_install(managed, partial(take_snapshot, managed, catalog), select, "reapply", flags, QUICK_SUITES)
+
+
+def bring_patches(managed: ManagedInstall, named: Path | None, flags: Flags = Flags(keep_going=True)) -> Result:
+    """Apply the user's choice of patches. Where none was made, or none from this manifest, apply the enabled ones."""
+    choice = managed.read_consistent(lambda: recorded_snapshot(managed, Catalog(named))).record.choice
+    if choice is NO_CHOICE or (named and str(named.resolve()) != choice.manifest and choice.only != []):
+        return apply(managed, Catalog(named), (), flags)
+    return reapply(managed, chosen_catalog(managed, named), flags)

@@ -178,9 +178,8 @@ class _Judge:
 
     def _not_live(self, applied: Applied) -> _State | None:
         install, paths = self.install, applied.paths
-        if applied.cannot_run and len(in_every_copy(install, list(applied.cannot_run))) >= len(paths):
-            path, reason = min(applied.cannot_run.items())
-            return _State("not-live", f"nothing of it can run: {path}: {reason}", f"patchkit show {applied.patch.id}")
+        if reason := applied.why_nothing_runs:
+            return _State("not-live", f"nothing of it can run: {reason}", f"patchkit show {applied.patch.id}")
         if install.bundled and any(map(is_source, paths)):
             if install.bare:
                 return _State("not-live", "in src/ only: without its dependencies, OMP cannot run from its sources")
@@ -220,6 +219,6 @@ def _incomplete(applied: Applied) -> list[str]:
     if applied.left_out:
         fitting = f"{applied.total - len(applied.left_out):,} of {applied.total:,} changes fit"
         notes.append(f"{fitting}; `patchkit show {applied.patch.id}` lists the rest.")
-    if 0 < len(applied.cannot_run) < len(applied.paths):
+    if not applied.why_nothing_runs:
         notes += [f"{path} cannot run: {reason}" for path, reason in sorted(applied.cannot_run.items())[:3]]
     return notes

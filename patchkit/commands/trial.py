@@ -1,4 +1,4 @@
-"""Rehearses the user's patches on a release, away from their install and their state."""
+"""`try`: rehearses the user's patches on a release, away from their install and their state."""
 
 import shutil
 import tempfile
@@ -9,33 +9,45 @@ from pathlib import Path
 from typing import NamedTuple
 
 from patchkit.base import progress
-from patchkit.base.errors import PatchkitError
+from patchkit.base.errors import CheckFailed, PatchkitError, SourcesCannotRun
 from patchkit.base.folders import cache_dir
 from patchkit.commands.suites import QUICK_SUITES, WHOLE_SUITES
 from patchkit.engine.catalog import Catalog
-from patchkit.engine.change import change_install
+from patchkit.engine.change import Result, change_install
+from patchkit.engine.checks import Suites
 from patchkit.engine.managed import ManagedInstall
+from patchkit.engine.obstacles import require_same_packages
 from patchkit.engine.patch_cache import PatchCache
 from patchkit.engine.plan import Flags
 from patchkit.engine.runner import behaviour_of
 from patchkit.engine.selection import PatchSelection, known_patches, whole_choice
 from patchkit.engine.snapshot import Snapshot, recorded_snapshot
-from patchkit.engine.stack import Stack
+from patchkit.engine.stack import Placed, Stack
 from patchkit.manifest.model import Patch
-from patchkit.omp.checks import check_starts
+from patchkit.omp.entry import source_entry
 from patchkit.omp.install.fresh import install_release
+from patchkit.omp.install.packages import Install
 from patchkit.omp.outcome import Outcome
-from patchkit.omp.releases.published import release_tree
+from patchkit.omp.proved import known_loss
+from patchkit.omp.reach import cannot_run
+from patchkit.omp.releases.published import Published, release_tree
 from patchkit.store.records import NO_CHOICE, Record, published_record
 
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
-class Wish(NamedTuple):
+class ChosenPatches(NamedTuple):
     """The user's patches: where they come from, and the record that says which are chosen."""
 
     catalog: Catalog
     record: Record
+
+    def on(self, version: str) -> PatchSelection:
+        record = self.record
+        if version != record.version:
+            stored = [patch.on_another_release() for patch in record.stored_patches]
+            record = record._replace(patches=[], wiped_patches=stored)
+        return whole_choice(record.choice, known_patches(self.catalog.manifest(version).patches, record))
 
 
 class Behaviour(NamedTuple):
@@ -51,6 +63,7 @@ class Verdict(NamedTuple):
     reason: str
     notes: list[str]
     behaviours: Sequence[Behaviour] = ()
+    unknown: int = 0  # How many scenarios the reference cannot judge on this release.
 
     @property
     def ok(self) -> bool:
@@ -58,11 +71,13 @@ class Verdict(NamedTuple):
 
     @property
     def needed(self) -> bool | None:
-        """Whether the published release lacks any of the patch's behaviour. None if nothing was run."""
-        return any(behaviour.before is False for behaviour in self.behaviours) if self.behaviours else None
+        """Whether the published release lacks any of the patch's behaviour. None if that was not found out."""
+        if any(behaviour.before is False for behaviour in self.behaviours):
+            return True
+        return False if self.behaviours and not self.unknown else None
 
 
-def wish_of(snapshot: Snapshot | None, manifest: Path | None, even_if_reverted: bool) -> Wish:
+def chosen_patches(snapshot: Snapshot | None, manifest: Path | None, even_if_reverted: bool) -> ChosenPatches:
     """Read the choice made for an install. Where none was ever made, it is every enabled patch."""
     record = snapshot.record if snapshot else published_record("0.0.0", NO_CHOICE)
     choice = record.choice
@@ -78,84 +93,132 @@ def wish_of(snapshot: Snapshot | None, manifest: Path | None, even_if_reverted: 
         if snapshot and (recipe := patch.recipe):
             for content in filter(None, (recipe.diff, *recipe.files.values())):
                 catalog.offer(snapshot.catalog.read(content))
-    return Wish(catalog, record._replace(choice=choice))
+    return ChosenPatches(catalog, record._replace(choice=choice))
 
 
-def try_release(wish: Wish, version: str, verify: bool, brisk: bool = False) -> list[Verdict]:
-    """Place the patches on a release's published files. To `verify`, also install it, apply them and run it.
+def place_on(chosen: ChosenPatches, version: str) -> list[Verdict]:
+    """Place the patches on a release's published files, and find all that is known to stop them. Nothing is run."""
+    selection, published = chosen.on(version), release_tree(version)
+    with _outline_of(published) as install:
+        stack = Stack(PatchCache(chosen.catalog, install), published, version)
+        conflicts = stack.add_fitting(selection.patches, selection.off)
+        require_same_packages(published, {name: placed.changes for name, placed in stack.placed.items()})
+        # What a package.json asks for can only be held against real dependencies.
+        changes = {path: file for path, file in stack.tree.changes.items() if not path.endswith("package.json")}
+        idle, loss = cannot_run(install, published, changes), known_loss(install)
+    return [
+        Verdict(patch.id, "conflict", conflicts[patch.id], stack.advice.get(patch.id, []))
+        if patch.id in conflicts
+        else _verdict_on(stack.placed[patch.id], idle, loss)
+        for patch in selection.patches
+    ]
+
+
+@contextmanager
+def _outline_of(published: Published) -> Iterator[Install]:
+    """As much of an install as says how it starts."""
+    with tempfile.TemporaryDirectory(prefix="patchkit-") as folder:
+        Path(folder, "package.json").write_bytes(published["package.json"].data)
+        install = Install(Path(folder))
+        if source := source_entry(install, published.__contains__):
+            Path(folder, source).parent.mkdir()
+            Path(folder, source).touch()
+        yield install
+
+
+def _verdict_on(placed: Placed, idle: Mapping[str, str], loss: str | None) -> Verdict:
+    name, notes = placed.patch.id, placed.notes
+    if not placed.changes:
+        return Verdict(name, "upstream", "this release does it already", [])
+    if loss:
+        return Verdict(name, "failed", loss, [])
+    if idle.keys() >= placed.changes.keys():
+        path = min(placed.changes)
+        return Verdict(name, "failed", f"nothing of it can run: {path}: {idle[path]}", [])
+    if placed.left_out:
+        notes = [f"{placed.total - len(placed.left_out):,} of {placed.total:,} changes fit", *notes]
+    # A port that has nothing to tell only shifted the hunks.
+    if placed.ported_from and notes:
+        return Verdict(name, "ported", "", [f"ported from {placed.ported_from}", *notes])
+    return Verdict(name, "fits", "", notes)
+
+
+def rehearse_apply(chosen: ChosenPatches, version: str, verdicts: list[Verdict]) -> tuple[list[Verdict], list[str]]:
+    """Run a checked `apply` in a sandbox. Return the verdicts, and the keys of the checks that passed."""
+    if not any(verdict.state in ("fits", "ported") for verdict in verdicts):
+        return verdicts, []
+    with _sandbox(version) as managed:
+        verdicts, result = _apply(managed, chosen, verdicts, QUICK_SUITES)
+    return verdicts, result.operation.after.passed if result and result.operation else []
+
+
+def run_suites(chosen: ChosenPatches, version: str, verdicts: list[Verdict], brisk: bool) -> list[Verdict]:
+    """Run the whole suites in a sandbox, before the patches are applied and after.
 
     A `brisk` trial runs the published release only until it is clear whether each patch is needed.
     """
-    record = wish.record
-    if version != record.version:
-        record = record._replace(
-            patches=[], wiped_patches=[each.on_another_release() for each in record.stored_patches]
-        )
-    selection = whole_choice(record.choice, known_patches(wish.catalog.manifest(version).patches, record))
-    patches, stack = selection.patches, Stack(PatchCache(wish.catalog), release_tree(version), version)
-    conflicts = stack.add_fitting(patches, selection.off)
-    verdicts = [_placement(patch, stack, conflicts) for patch in patches]
-    return _run(wish.catalog, version, patches, verdicts, brisk) if verify else verdicts
-
-
-def _placement(patch: Patch, stack: Stack, conflicts: Mapping[str, str]) -> Verdict:
-    if patch.id in conflicts:
-        return Verdict(patch.id, "conflict", conflicts[patch.id], [])
-    placed = stack.placed[patch.id]
-    if not placed.changes:
-        return Verdict(patch.id, "upstream", "this release does it already", [])
-    # A port that has nothing to tell only shifted the hunks.
-    if placed.ported_from and placed.notes:
-        return Verdict(patch.id, "ported", "", [f"ported from {placed.ported_from}", *placed.notes])
-    return Verdict(patch.id, "fits", "", placed.notes)
-
-
-def _run(catalog: Catalog, version: str, patches: list[Patch], verdicts: list[Verdict], brisk: bool) -> list[Verdict]:
-    with _sandbox() as folder:
-        install = install_release(version, folder / "omp")
-        try:
-            check_starts(install)
-        except PatchkitError as error:
-            raise PatchkitError(f"OMP {version} fails here even without patches. {error.message}") from None
+    patches = chosen.on(version).patches
+    with _sandbox(version) as managed:
+        install = managed.install
         progress.step(f"Running OMP {version} as published")
         before = behaviour_of(install, patches, QUICK_SUITES if brisk else WHOLE_SUITES)
         if brisk:
-            doubtful = [p for p in patches if p.verify and all(outcome.passed for outcome in before[p.id])]
+            doubtful = [patch for patch in patches if patch.verify and all(each.passed for each in before[patch.id])]
             before |= behaviour_of(install, doubtful, WHOLE_SUITES)
-        managed = ManagedInstall(install, state=folder / "state")
-        fitting = [patch for patch, verdict in zip(patches, verdicts, strict=True) if verdict.ok]
-        result = change_install(
-            managed,
-            lambda: recorded_snapshot(managed, catalog),
-            lambda _: PatchSelection(fitting, NO_CHOICE),
-            "try",
-            Flags(keep_going=True, scan=False),
-            QUICK_SUITES,
-        )
+        # The whole suites follow, so their quick scenarios need not run twice.
+        verdicts, result = _apply(managed, chosen, verdicts, QUICK_SUITES._replace(run=lambda *_: []))
         after = before
-        if brisk or (result.operation and result.operation.writes):
+        if brisk or (result and result.plan.writes):
             progress.step(f"Running OMP {version} patched")
             after = behaviour_of(install, patches, WHOLE_SUITES)
-    return [_judged(each, before[each.id], after[each.id], result.plan.conflicts.get(each.id)) for each in verdicts]
+    return [_with_behaviour(verdict, before[verdict.id], after[verdict.id]) for verdict in verdicts]
 
 
-def _judged(verdict: Verdict, before: list[Outcome], after: list[Outcome], failure: str | None) -> Verdict:
+def _apply(
+    managed: ManagedInstall, chosen: ChosenPatches, verdicts: list[Verdict], suites: Suites
+) -> tuple[list[Verdict], Result | None]:
+    version, fitting = managed.install.version, {verdict.id for verdict in verdicts if verdict.ok}
+    patches: list[Patch] = [patch for patch in chosen.on(version).patches if patch.id in fitting]
+    result = None
+    try:
+        result = change_install(
+            managed,
+            lambda: recorded_snapshot(managed, chosen.catalog),
+            lambda _: PatchSelection(patches, NO_CHOICE),
+            "try",
+            Flags(keep_going=True, scan=False),
+            suites,
+        )
+        failures = dict(result.plan.conflicts)
+        for applied in result.plan.after.patches:
+            if reason := applied.why_nothing_runs:
+                failures[applied.patch.id] = f"nothing of it can run: {reason}"
+    except SourcesCannotRun as loss:
+        failures = {verdict.id: loss.message for verdict in verdicts if verdict.state in ("fits", "ported")}
+    except CheckFailed as error:
+        raise PatchkitError(f"OMP {version} cannot be tried here. {error.message}") from None
+    for note in result.notes if result else ():
+        progress.step(note.removesuffix("."))
+    return [v._replace(state="failed", reason=failures[v.id]) if v.id in failures else v for v in verdicts], result
+
+
+def _with_behaviour(verdict: Verdict, before: list[Outcome], after: list[Outcome]) -> Verdict:
     passed = {(then.suite, then.scenario): then.passed for then in before}
+    known = [now for now in after if not now.unknown]
     behaviours = [
-        Behaviour(now.scenario, passed.get((now.suite, now.scenario)), now.passed, now.differences())
-        for now in after
-        if not now.unknown
+        Behaviour(now.scenario, passed.get((now.suite, now.scenario)), now.passed, now.differences()) for now in known
     ]
-    verdict = verdict._replace(behaviours=behaviours)
-    if verdict.ok and (failure or not all(behaviour.after for behaviour in behaviours)):
+    verdict = verdict._replace(behaviours=behaviours, unknown=len(after) - len(known))
+    if verdict.ok and (failed := [behaviour for behaviour in behaviours if not behaviour.after]):
         claimed = "it is taken to be upstream, but " * (verdict.state == "upstream")
-        return verdict._replace(state="failed", reason=failure or f"{claimed}omp does not behave as it should")
+        headline = f"{claimed}omp fails {len(failed)} of its {len(behaviours)} checks, the first being {failed[0].name}"
+        return verdict._replace(state="failed", reason="\n".join([headline, *failed[0].differences]))
     return verdict
 
 
 @contextmanager
-def _sandbox() -> Iterator[Path]:
-    """A folder that is gone afterwards. It lies in the cache, since /tmp is often too small for a release."""
+def _sandbox(version: str) -> Iterator[ManagedInstall]:
+    """An install that is gone afterwards. It lies in the cache, since /tmp is often too small for a release."""
     parent = cache_dir() / "sandboxes"
     parent.mkdir(parents=True, exist_ok=True)
     for left in parent.iterdir():
@@ -163,4 +226,4 @@ def _sandbox() -> Iterator[Path]:
             if left.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
                 shutil.rmtree(left)
     with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
+        yield ManagedInstall(install_release(version, Path(folder, "omp")), state=Path(folder, "state"))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from patchkit.base.errors import Conflict, SourcesCannotRun, UncapturedEdits
 from patchkit.base.hashing import Fingerprint, content_of
-from patchkit.engine.checks import Check, Suites, checks_for
+from patchkit.engine.checks import STARTS, Check, Suites, checks_for
 from patchkit.engine.edits import Edit, classify, known_forms, source_edits
 from patchkit.engine.obstacles import require_clear
 from patchkit.engine.placement import Placement, place
@@ -44,8 +44,10 @@ def make_plan(snapshot: Snapshot, selection: PatchSelection, flags: Flags, suite
         raise _conflict(snapshot.install.version, placement)
     plan = plan_placement(snapshot, selection, placement, flags)
     records = [snapshot.record, *((snapshot.head.before, snapshot.head.after) if snapshot.head else ())]
-    passed = {*flags.passed, *(key for record in records for key in record.passed)}
     checks = checks_for(snapshot.install, plan.after, suites)
+    # Whether omp starts also depends on the other packages of this very install.
+    passed = {check.key for check in checks if check.key in flags.passed and check.kind != STARTS}
+    passed.update(key for record in records for key in record.passed)
     after = plan.after._replace(passed=sorted(passed.intersection(check.key for check in checks)))
     due = [check for check in checks if flags.verify and check.key not in passed]
     return with_contents(snapshot, plan._replace(after=after, checks=due))

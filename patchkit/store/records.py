@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from patchkit.base.errors import PatchkitError
 from patchkit.base.hashing import Fingerprint, content_of, digest
-from patchkit.base.tree import MAIN
+from patchkit.base.tree import MAIN, first_copy_path
 from patchkit.manifest.model import Patch
 from patchkit.store.migration import from_format_1
 
@@ -40,6 +40,12 @@ class Applied(NamedTuple):
     total: int = 0  # For a partial patch: how many changes it has,
     left_out: Sequence[str] = ()  # and where each one stands that does not fit.
     in_bundle: bool = False  # A bundle that patchkit 0.1 rebuilt holds it.
+
+    @property
+    def why_nothing_runs(self) -> str | None:
+        if self.paths and all(first_copy_path(path) in self.cannot_run for path in self.paths):
+            return ": ".join(min(self.cannot_run.items()))
+        return None
 
     def checked_as(self, listed: Patch) -> "Applied":
         """The same patch, with the checks and the requirements that the manifest gives it now."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from patchkit.base import progress
 from patchkit.base.durable import link_or_copy, replace_file, sync
 from patchkit.base.errors import PatchkitError
-from patchkit.base.folders import make_state_dir
+from patchkit.base.folders import make_state_dir, state_dir
 from patchkit.base.hashing import digest
 from patchkit.store.records import Operation, seal, unseal
 
@@ -70,7 +70,8 @@ class Store:
         import locket
 
         if not self.scratch.is_dir():
-            make_state_dir()
+            if self.state == state_dir():  # A rehearsal's store lies elsewhere.
+                make_state_dir()
             self.scratch.mkdir(parents=True, exist_ok=True)
         lock = locket.lock_file(str(self.lock_file), timeout=min(patience, 1), retry_period=0.01)
         for waited in range(max(1, int(patience))):

@@ -99,6 +99,7 @@ def test_a_shipped_patch_is_only_switched_off(toy: Toy, command: list[str]) -> N
 
 def test_rename_changes_the_manifest_the_folder_and_the_choice(captured: Toy) -> None:
     toy = captured
+    toy.apply()
     installed, dotfiles = toy.snapshot(), snapshot(toy.manifest.parent)
     toy.ok("rename", "howdy", "warm", "--dry-run")
     assert snapshot(toy.manifest.parent) == dotfiles

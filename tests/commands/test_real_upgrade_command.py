@@ -9,37 +9,38 @@ from patchkit.base.tree import File
 from patchkit.diffs.write import write_diff
 from patchkit.omp.install.locate import find_install
 from patchkit.omp.releases.published import release_tree
+from patchkit.omp.sandbox import run_omp
+from tests.support.edits import put, read
 from tests.support.mirror import only_on_path
 from tests.support.toy import run_patchkit
 from tests.support.typing_omp import searches_through_gateway
 
 pytestmark = pytest.mark.real
 
-# The oracle's own tests run the two long suites, which take most of a rehearsal's time.
-MANIFEST = """\
-format: 1
-include: [builtin]
-patches:
-  - {id: codex-byok, verify: []}
-  - {id: codex-layered-sources, verify: []}
-"""
+_HELP = "src/commands/web-search.ts"
+MANIFEST = "format: 1\ninclude: [builtin]\npatches:\n"
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def manifest(home: Path) -> Path:
     path = home / ".config/patchkit/manifest.yaml"
     path.parent.mkdir(parents=True)
-    path.write_text(MANIFEST)
     return path
 
 
-def test_upgrade_to_a_newer_release_and_back(real_omp):
-    real_omp("13.19.0")
+def test_upgrade_to_the_newest_release_and_back_to_one_without_a_bundle(real_omp):
+    install = real_omp("18.2.3")
+    put(install, _HELP, read(install, _HELP).replace(b"Maximum results", b"Uttermost results"))
+    assert run_patchkit("capture", "mine", "--no-verify").status == 0
     assert run_patchkit("apply", "--no-verify").status == 0
-    for version in ("14.9.9", "13.19.0"):
-        upgraded = run_patchkit("upgrade", version, "--json")
-        assert upgraded.status == 0 and "oracle:cli-search-preference" in upgraded.json["checks"], upgraded
-        assert find_install(None).version == version and searches_through_gateway(find_install(None))
+    for arguments in (["19.9.4"], ["14.9.9", "--no-verify"]):
+        upgraded = run_patchkit("upgrade", *arguments, "--json")
+        assert upgraded.status == 0, upgraded
+        checked = {patch["checked"] for patch in upgraded.json["patches"] if patch["state"] == "applied"}
+        assert (checked, upgraded.json["checks"]) == (({False}, []) if arguments[1:] else ({True}, ["starts"]))
+        install = find_install(None)
+        assert install.version == arguments[0] and searches_through_gateway(install)
+        assert "Uttermost results" in run_omp(install, ["q", "--help"]).stdout
 
 
 def test_a_conflict_leaves_the_old_release_installed_and_working(real_omp, manifest):
@@ -54,17 +55,21 @@ def test_a_conflict_leaves_the_old_release_installed_and_working(real_omp, manif
     assert {patch["id"]: (patch["state"], patch["needed"]) for patch in refused.json["rehearsal"]["patches"]} == {
         "codex-byok": ("fits", None),
         "codex-layered-sources": ("fits", None),
-        "cli-search-preference": ("upstream", False),
+        "cli-search-preference": ("upstream", None),
         "mine": ("conflict", None),
     }
     assert find_install(None).version == "14.9.9" and searches_through_gateway(install)
 
 
-def test_try_on_a_machine_with_no_omp_and_no_bun(registry_access, tmp_path, monkeypatch, home):
+def test_try_on_a_machine_with_no_omp_and_no_bun(registry_access, tmp_path, monkeypatch, home, manifest):
     only_on_path(monkeypatch, tmp_path / "only", "npm", "node")
     monkeypatch.setenv("XDG_CACHE_HOME", str(home / ".cache"))
     try:
-        tried = run_patchkit("try", "14.9.9")
+        # The oracle's own tests run the two long suites.
+        manifest.write_text(
+            MANIFEST + "  - {id: codex-byok, verify: []}\n  - {id: codex-layered-sources, verify: []}\n"
+        )
+        tried = run_patchkit("try", "14.9.9", "--verbose")
         assert tried.status == 0 and "Fetching Bun" in tried.err, tried
         assert "fail before, pass after:\n                preferred," in tried.out
         assert not (home / ".local/state").exists() and not any((home / ".cache/patchkit/sandboxes").iterdir())

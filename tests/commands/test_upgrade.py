@@ -1,17 +1,22 @@
 """`try` and `upgrade`, on a toy OMP installed by real package managers."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from patchkit.omp.install.locate import find_install
-from tests.support.mirror import HOWDY, REWORDED, install_toy, omp, only_on_path
+from patchkit.omp.releases.clients import run_client
+from tests.support.mirror import HOWDY, QUIET, REWORDED, install_toy, omp, only_on_path
+from tests.support.releases import prefix_settings
 from tests.support.toy import GREET, run_patchkit, snapshot
 
+pytestmark = pytest.mark.slow
 SAYS_HOWDY = {"run": ["sh", "-c", "omp | grep -qi howdy"]}
 
 
@@ -119,6 +124,106 @@ def test_a_manager_that_fails_after_replacing_the_release_leaves_it_patched(mirr
     failed = run_patchkit("upgrade")
     assert failed.status == 2 and "a script failed" in failed.err and "patchkit upgrade 1.0.0" in failed.err
     assert (omp()[0]["said"], omp()[0]["version"]) == ("howdy you!", "1.1.0")
+
+
+def test_all_conflicts_are_reported_before_anything_is_installed(mirror, patched, monkeypatch):
+    mirror.publish("2.0.0", {**REWORDED, "src/loud.ts": QUIET["src/loud.ts"].replace("toLowerCase", "trim")})
+    monkeypatch.delattr("patchkit.commands.trial.install_release")
+    refused = run_patchkit("upgrade", "--json")
+    assert (refused.status, verdicts(refused.json["rehearsal"])) == (1, {"howdy": "conflict", "quiet": "conflict"})
+
+
+def test_keep_going_and_no_verify(mirror, patched, monkeypatch):
+    mirror.publish("2.0.0", REWORDED)
+    monkeypatch.delattr("patchkit.commands.trial.install_release")
+    done = run_patchkit("upgrade", "--keep-going", "--no-verify", "--json")
+    assert (done.status, list(done.json["conflicts"]), done.json["checks"]) == (1, ["howdy"], [])
+    assert (omp()[0]["said"], omp()[0]["version"]) == ("salut you!", "2.0.0")
+
+
+def test_a_check_that_passed_in_the_rehearsal_is_not_run_again(mirror, patched, tmp_path):
+    count = tmp_path / "count"
+    mirror.toy.add_patch("howdy", HOWDY, check={"run": ["sh", "-c", f"echo x >> {count}"]})
+    done = run_patchkit("upgrade", "--json").json
+    assert (count.read_text(), [patch["checked"] for patch in done["patches"]]) == ("x\n", [True, True])
+
+
+def test_a_leftover_does_not_block_it_and_is_saved(patched):
+    (find_install(None).root / "src/greet.ts.bak").write_text("older words")
+    done = run_patchkit("upgrade", "--no-verify", "--json")
+    assert (done.status, Path(done.json["rescued"]["src/greet.ts.bak"]).read_text()) == (0, "older words")
+
+
+@pytest.mark.parametrize("manager", ["bun", "npm"])
+@pytest.mark.parametrize("lost", ["src/loud.ts", "package.json"])
+def test_a_second_upgrade_completes_an_interrupted_one(mirror, tmp_path, monkeypatch, manager, lost):
+    install_toy("1.0.0", tmp_path / "prefix", monkeypatch, manager)
+    run_patchkit("apply", "--no-verify")
+    root = find_install(None).root
+
+    def cut_short(*arguments):
+        run_client(*arguments)
+        (root / lost).unlink()
+        if manager == "npm":
+            shutil.copytree(root, root.with_name(".pi-coding-agent-AbCd1234"))
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as interrupted:
+        interrupted.setattr("patchkit.commands.upgrade.unfinished.run_client", cut_short)
+        first = run_patchkit("upgrade", "--no-verify")
+    assert (first.status, "half done" in first.err, "`patchkit upgrade` completes it" in first.err) == (130, True, True)
+    second = run_patchkit("upgrade", "--json")
+    assert (second.status, second.json["from"], second.json["upgraded"]) == (0, "1.0.0", True), second
+    assert (omp()[0]["said"], omp()[0]["version"]) == ("howdy you!", "1.1.0")
+    assert [path.name for path in root.parent.iterdir()] == [root.name]
+
+
+@pytest.mark.parametrize("manager", ["bun", "npm"])
+def test_the_pin_that_omp_update_leaves_moves_too(mirror, tmp_path, monkeypatch, manager):
+    for version in ("1.2.0", "1.3.0"):
+        mirror.publish(version, {"node_modules/@oh-my-pi/pi-natives/index.js": "export {};\n"})
+    install_toy("1.2.0", prefix := tmp_path / "prefix", monkeypatch, manager)
+    pin = [manager, "add", "--global", "@oh-my-pi/pi-natives@1.2.0"]
+    subprocess.run(
+        pin, env=os.environ | prefix_settings(prefix, manager), cwd=tmp_path, check=True, capture_output=True
+    )
+    assert run_patchkit("upgrade", "--no-verify").status == 0
+    assert {json.loads(file.read_text())["version"] for file in prefix.rglob("pi-natives/package.json")} == {"1.3.0"}
+
+
+@pytest.mark.parametrize(
+    ("manager", "file", "setting"),
+    [
+        ("bun", ".bunfig.toml", "[install]\nminimumReleaseAge = 86400\n"),
+        ("npm", ".npmrc", "min-release-age=1\njson=true\n"),
+    ],
+)
+def test_it_takes_the_newest_release_that_is_old_enough(mirror, tmp_path, monkeypatch, home, manager, file, setting):
+    install_toy("1.0.0", tmp_path / "prefix", monkeypatch, manager)
+    mirror.publish("2.0.0")
+    mirror.dates["2.0.0"] = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    with (home / file).open("a") as settings:
+        settings.write(setting)
+    done = run_patchkit("upgrade", "--json")
+    assert (done.status, done.json["to"], done.json["held_back"]) == (0, "1.1.0", "2.0.0"), done
+    assert (omp()[0]["said"], omp()[0]["version"]) == ("howdy you!", "1.1.0")
+
+
+def test_upgrade_under_the_isolated_linker(mirror, tmp_path, monkeypatch, home):
+    (home / ".bunfig.toml").write_text('[install]\nlinker = "isolated"\n')
+    install_toy("1.0.0", tmp_path / "bun", monkeypatch)
+    run_patchkit("apply", "howdy", "--no-verify")
+    assert ".bun" in find_install(None).root.parts
+    assert run_patchkit("upgrade", "--no-verify").status == 0
+    assert (omp()[0]["said"], omp()[0]["version"]) == ("HOWDY YOU!", "1.1.0")
+
+
+def test_try_without_checks_promises_nothing_that_apply_would_refuse(mirror):
+    mirror.publish("2.0.0", {"src/cli.ts": None, "dist/cli.js": "bundle\n", "package.json": '{"bin": "dist/cli.js"}'})
+    mirror.toy.add_patch("idle", {"src/unused.ts": "export const unused = 1;\n"})
+    for version, states in (("1.1.0", ["fits", "fits", "failed"]), ("2.0.0", ["failed"] * 3)):
+        tried = run_patchkit("try", "--no-verify", version, "--json")
+        assert (tried.status, list(verdicts(tried.json["releases"][0]).values())) == (1, states)
 
 
 def test_upgrade_respects_revert(patched):

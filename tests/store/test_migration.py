@@ -8,6 +8,7 @@ from patchkit.base.folders import state_dir
 from patchkit.omp.sandbox import run_omp
 from tests.support.edits import put, read
 from tests.support.released import released_patchkit
+from tests.support.scenes import CIAO, HOWDY
 from tests.support.toy import Toy, run_patchkit
 
 BUNDLE, HELP = "dist/cli.js", "src/commands/web-search.ts"
@@ -66,8 +67,8 @@ def test_a_rebuilt_bundle_keeps_working_until_apply_moves_it_to_the_entry(real_o
 
 @pytest.mark.slow
 def test_the_choice_and_a_wiped_unlisted_patch_come_through(toy: Toy, monkeypatch) -> None:
-    for name in ("gone", "off", "kept"):
-        toy.add_patch(name, {f"{name}.md": f"{name}\n"})
+    for name, files in {"gone": {"README.md": "gone\n"}, "off": HOWDY, "kept": CIAO}.items():
+        toy.add_patch(name, files)
     with monkeypatch.context() as online:
         online.delenv("npm_config_registry")
         released_patchkit()
@@ -80,4 +81,4 @@ def test_the_choice_and_a_wiped_unlisted_patch_come_through(toy: Toy, monkeypatc
 
     assert toy.states() == {"off": "off", "kept": "applied", "gone": "pending"}
     toy.apply()
-    assert (toy.read("gone.md"), toy.states()["gone"]) == ("gone\n", "unlisted")
+    assert (toy.read("README.md"), toy.states()["gone"]) == ("gone\n", "unlisted")

@@ -91,6 +91,8 @@ class Toy:
             if package == MAIN:
                 siblings = {f"{SCOPE}/{name}": version for name in sorted(packages - {MAIN})}
                 description |= {"bin": {"omp": entry}, "dependencies": siblings}
+            if given := tree.get(join_path(package, "package.json")):
+                description |= json.loads(given.data)
             tree[join_path(package, "package.json")] = File(json.dumps(description).encode())
         self.releases[version] = tree
         for package in packages if cached else ():

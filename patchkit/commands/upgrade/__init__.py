@@ -1,0 +1,1 @@
+"""`upgrade`: moves an install to another release, with the user's patches."""
