@@ -38,7 +38,7 @@ def _remarks(verdict: Verdict, verbose: bool) -> Iterator[str]:
         yield from verdict.reason.split("\n")[1:]
     yield from verdict.notes if verbose or verdict.state != "ported" else ()
     if verdict.needed is False and verdict.state != "upstream":
-        yield f"no longer needed: the published release passes all its checks; `patchkit revert {verdict.id}` switches it off"
+        yield f"no longer needed: OMP passes its checks without it; `patchkit revert {verdict.id}` switches it off"
 
 
 def _summary(verdict: Verdict) -> str:

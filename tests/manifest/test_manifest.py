@@ -1,6 +1,7 @@
 """Reading and validating manifests."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import jsonschema
@@ -170,4 +171,4 @@ def test_the_published_schema_is_the_one_that_validates() -> None:
 def test_prereleases_sort_as_npm_sorts_them() -> None:
     suffixes = ["-1", "-2", "-10", "-alpha", "-alpha.1", "-alpha.beta", "-beta", "-beta.2", "-beta.11", "-rc.1", ""]
     versions = ["18.1.99", *(f"18.2.0{suffix}" for suffix in suffixes)]
-    assert sorted(versions[::-1], key=parse_version) == versions
+    assert all(parse_version(low) < parse_version(high) for low, high in pairwise(versions))

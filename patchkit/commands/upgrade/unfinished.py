@@ -38,10 +38,10 @@ def _note(root: Path | None) -> Path:
 def unfinished_upgrade(root: Path | None) -> Upgrade | None:
     """Return the upgrade that was cut short, unless the install is whole and is not the one that it was making."""
     try:
-        *fields, manager = json.loads(_note(root).read_bytes())
+        command, old, new, manager = json.loads(_note(root).read_bytes())
     except FileNotFoundError:
         return None
-    upgrade = Upgrade(*fields, manager=Manager(*manager))
+    upgrade = Upgrade(command, old, new, Manager(*manager))
     with suppress(PatchkitError):
         original = identify(Path(upgrade.command))
         if install := original.install:
