@@ -101,7 +101,11 @@ class Stack:
             }
             replaced = replaced_anchors(anchors, Overlay(origin, changes))
             check_anchors(anchors, Overlay(self.tree, placed.changes), placed.moved, replaced)
-        except Conflict:
+        except Conflict as conflict:
+            from patchkit.engine.advice import advice_on
+
+            on_base, is_builtin = Overlay(origin, changes), self.cache.catalog.is_builtin(patch.id, self.version)
+            self.advice[patch.id] = advice_on(patch, conflict, on_base, self.published, self.version, is_builtin)
             raise
         return placed
 
@@ -119,12 +123,16 @@ class Stack:
                     return placed._replace(changes=self._changes(recipe, plain, self.tree, False))
         from patchkit.port.changes import port_changes
 
-        ported = port_changes(changes, origin, self.tree)
+        ported = port_changes(changes, origin, self.tree, partial=recipe.partial)
+        if ported.left_out and len(ported.left_out) == ported.total:
+            raise Conflict(f"none of its {ported.total:,} changes fits")
         return placed._replace(
             changes=ported.changes,
             notes=[*placed.notes, *ported.notes],
             ported_from=None if same_release else recipe.base,
             moved=ported.moved,
+            total=ported.total if ported.left_out else 0,
+            left_out=ported.left_out,
         )
 
     def fit(self, patch: Patch) -> tuple[Tree, Changes, list[str]]:
