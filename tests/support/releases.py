@@ -73,12 +73,14 @@ def prefix_settings(prefix: Path, manager: str) -> dict[str, str]:
     return {"BUN_INSTALL" if manager == "bun" else "npm_config_prefix": str(prefix)}
 
 
-def install_globally(version: str, prefix: Path, manager: str = "bun") -> Install:
+def install_globally(version: str, prefix: Path, manager: str = "bun", linker: str = "hoisted") -> Install:
     """Run `bun install -g` or `npm install -g` on a prefix, as a user would to install or to upgrade."""
     bun = bun_folder() / "bun"
     with tempfile.TemporaryDirectory() as home:
         kept = {name: value for name, value in MACHINE.items() if not name.startswith(("XDG_", "BUN_INSTALL"))}
         env = {**kept, "HOME": home, **npm_settings(Path(home)), **prefix_settings(prefix, manager)}
+        with open(f"{home}/.bunfig.toml", "a") as settings:
+            settings.write(f'linker = "{linker}"\nglobalStore = false\n')
 
         def add(package: str) -> None:
             command = [bun if manager == "bun" else "npm", "install", "-g", "--ignore-scripts", *LEAN, package]
@@ -96,7 +98,7 @@ def install_globally(version: str, prefix: Path, manager: str = "bun") -> Instal
             add(f"{addon.rpartition('@')[0]}@{_NEAREST_RELEASE}" if lacking else addon)
         if lacking:
             _relabel(install.packages["pi-natives"], _NEAREST_RELEASE)
-    return Install(install.root)
+    return Install(prefix / _PACKAGES[manager] / PACKAGE)
 
 
 def _relabel(package: Path, version: str) -> None:

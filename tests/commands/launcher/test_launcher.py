@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pytest
 
+import patchkit
 from patchkit.omp.install.locate import find_install
-from tests.support.mirror import HOWDY, QUIET, REWORDED, install_toy, omp
+from tests.support.mirror import HOWDY, QUIET, REWORDED, compile_toy, install_toy, omp
+from tests.support.released import released_patchkit
 from tests.support.toy import GREET, run_patchkit
 
 pytestmark = pytest.mark.slow
@@ -305,3 +307,17 @@ def test_the_default_folder_is_the_usual_one_if_it_is_ahead(mirror, tmp_path, mo
     monkeypatch.setenv("PATH", str(home / ".local/bin"), prepend=os.pathsep)
     installed = run_patchkit("launcher", "install", "--json").json
     assert (installed["launcher"], installed["active"]) == (str(home / ".local/bin/omp"), True)
+
+
+def test_the_launcher_of_patchkit_0_1_keeps_working_and_is_renewed(mirror, tmp_path, monkeypatch, binary_folder):
+    compile_toy(mirror.toy, "1.0.0", binary_folder / "omp")
+    monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path / "front"), str(binary_folder)]), prepend=os.pathsep)
+    subprocess.run([released_patchkit(), "launcher", "install", "--dir", tmp_path / "front"], check=True)
+    # Upgrading patchkit puts the new code where the script looks for it.
+    launcher = tmp_path / "front/omp"
+    script = re.sub("(?m)^pk_python=.*", f"pk_python={sys.executable}", launcher.read_text())
+    launcher.write_text(re.sub("(?m)^pk_modules=.*", f"pk_modules={Path(patchkit.__file__).parents[1]}", script))
+    compile_toy(mirror.toy, "1.1.0", binary_folder / "omp")
+    said, _ = omp()
+    assert (said["said"], said["version"]) == (PATCHED, "1.1.0") and launcher.is_symlink()
+    assert omp() == (said, "")
