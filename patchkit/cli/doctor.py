@@ -69,7 +69,8 @@ def _selection(selection: dict[str, Any]) -> Iterator[str]:
     yield _row("wanted model", f"{wanted['name']}, from {wanted['setting']}" if wanted else "none")
     for model in selection["models"]:
         yield _row("match" if model["matches"] else "no match", f"{model['name']}: {model['reason']}")
-    yield _row("codex backend", f"{backend['url']}, with the key from {backend['key']}" if backend else "none")
+    key = f"the key from {backend['key']}" if backend and backend["key"] else "no key"
+    yield _row("codex backend", f"{backend['url']}, with {key}" if backend else "none")
 
 
 def _chain(providers: list[str] | None) -> str:

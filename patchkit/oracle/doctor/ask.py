@@ -27,7 +27,10 @@ _TIMEOUT = 120
 _SETTINGS_SUFFIXES = (".yml", ".yaml", ".json", ".jsonc")
 _OVERLAYS = "PI_CONFIG_FILES"
 # These would lead OMP out of the throwaway home, or change how Bun runs.
-_LEFT_OUT = r"(?i)(XDG|BUN|NODE|PATCHKIT)_.*|(.*_)?(DIR|HOME|PATH|CACHE|PWD|TMP|TEMP)|.*(PROFILE|APPDATA|TMPDIR)"
+_LEFT_OUT = re.compile(
+    r"(?i)(XDG|BUN|NODE|PATCHKIT)_.*(?<!KEY)|(.*_)?(DIR|ROOT|HOME|PATH|FILE|DB|LOG|CACHE|SOCKET|PWD|TMP|TEMP)"
+    r"|.*(PROFILE|APPDATA|TMPDIR)"
+)
 
 
 class Surroundings(NamedTuple):
@@ -39,6 +42,10 @@ class Surroundings(NamedTuple):
 
 
 def find_surroundings(install: Install) -> Surroundings:
+    if "pi-utils" not in install.packages:
+        raise PatchkitError(
+            f"doctor runs OMP's code, and {install.root} lacks its dependencies.", "Name a whole install."
+        )
     with confine(install) as confinement:
         # A project's own bunfig.toml could preload any code.
         (confinement.home / "bunfig.toml").touch()
@@ -49,7 +56,7 @@ def find_surroundings(install: Install) -> Surroundings:
         here = _running(confinement, "surroundings.js", options)._replace(
             environment={**os.environ, **kept, "BUN_OPTIONS": ""}, cwd=Path.cwd()
         )
-        done = here.run([str(install.packages.get("pi-utils"))], _TIMEOUT)
+        done = here.run([str(install.packages["pi-utils"])], _TIMEOUT)
     try:
         found = Surroundings(**json.loads(done.stdout))
     except ValueError:
@@ -62,7 +69,7 @@ def rehearse(
     install: Install, surroundings: Surroundings, query: str, choice: str | None, replies: Mapping[str, Response]
 ) -> Answers:
     """Let OMP search with no network. Its requests get `replies`, by their address, or else a refusal."""
-    variables = {name: value for name, value in surroundings.env.items() if not re.fullmatch(_LEFT_OUT, name)}
+    variables = {name: value for name, value in surroundings.env.items() if not _LEFT_OUT.fullmatch(name)}
     with confine(install, variables=variables) as confinement:
         originals = _copy_settings(surroundings, confinement)
         question = {

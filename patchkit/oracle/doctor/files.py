@@ -25,8 +25,9 @@ def file_causes(answers: Answers, censor: Censor) -> Iterator[Cause]:
     models = answers.models
     for path in map(Path, answers.unparsed):
         if path.stem in ("config", "models"):
-            language = "YAML" if path.suffix in (".yml", ".yaml") else "JSON"
-            yield Cause("not-selected", f"{path}{_line_at_fault(path)} is not valid {language}.")
+            language, line = "YAML" if path.suffix in (".yml", ".yaml") else "JSON", _line_at_fault(path)
+            fault = f"{line} is not valid {language}" if line else f" holds no valid {language} mapping"
+            yield Cause("not-selected", f"{path}{fault}.")
     if models and models.error and models.path not in answers.unparsed:
         yield Cause("not-selected", f"OMP discards all of models.yml: {censor(' '.join(models.error.split()))}")
     if models and not models.found and (ignored := Path(models.path).with_suffix(".yaml")).exists():

@@ -65,10 +65,9 @@ class Gateways:
         own = {_bare(spelling) for value in written for spelling in self._spellings(value)}
         return set(keys_in(request)) <= own
 
-    def key_origin(self, request: Request, gateway: Entry) -> str:
-        key = next(keys_in(request), None)
-        if key is None:
-            return "nowhere"
+    def key_origin(self, request: Request, gateway: Entry) -> str | None:
+        if (key := next(keys_in(request), None)) is None:
+            return None
         if key in self._answers.commands:
             return "a command"
         if key == self._env.get(gateway.api_key, "").strip():

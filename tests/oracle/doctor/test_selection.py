@@ -182,6 +182,13 @@ def test_a_discovered_model_is_known_from_omps_cache(real_omp, configure, home):
     [
         ("14.9.9", user(), {".omp/agent/models.yaml": json.dumps({"providers": gateway()})}, "Rename it to models.yml"),
         ("14.9.9", user(gateway(), default="other", logged_in=False), {}, "no gateway has the wanted model other"),
+        ("19.9.4", user(), {".omp/agent/config.yml": "a: [\nb: sk-secret"}, "config.yml:2 is not valid YAML"),
+        (
+            "19.9.4",
+            user(gateway("p", "gpt-5.4", baseUrl="me:sk-secret@p.example"), chain=["p/gpt-5.4"]),
+            {},
+            "no http or",
+        ),
         ("18.2.3", user(prefer="brave"), {}, "brave is asked for, but is unavailable. OMP skips it"),
         ("18.2.3", user(gateway(), gateway("lost", baseUrl=None)), {}, "OMP discards all of models.yml: "),
         ("18.2.3", user()._replace(models="providers:\n  p: {apiKey: *sk-secret}"), {}, "models.yml:2 is not valid"),
@@ -195,9 +202,9 @@ def test_a_discovered_model_is_known_from_omps_cache(real_omp, configure, home):
 )
 def test_a_bad_setup_is_explained(real_omp, configure, version, setup, files, complaint):
     configure(setup, files)
-    [finding] = ask(real_omp(version))[1]
+    selection, [finding] = ask(real_omp(version))
     assert complaint in finding
-    assert "sk-secret" not in finding
+    assert "sk-secret" not in json.dumps([selection, finding])
 
 
 def test_what_a_changed_release_cannot_answer_is_said_and_the_rest_is_asked(real_omp, configure):

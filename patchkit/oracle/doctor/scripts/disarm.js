@@ -15,18 +15,19 @@ function disarmed(key, value) {
 	return `!echo ${placeholder}`;
 }
 
-/** Returns the file's content as it now is, or throws if it does not parse. */
+/** Returns the file's content as it now is, or throws if it is no mapping. */
 export function disarmFile(path) {
 	try {
 		const parser = /\.ya?ml$/.test(path) ? Bun.YAML : (Bun.JSONC ?? JSON);
 		const content = parser.parse(readFileSync(path, "utf8").trim()) ?? null;
+		if (typeof content !== "object" || Array.isArray(content)) throw new Error("It holds no mapping.");
 		const harmless = JSON.stringify(content, disarmed);
 		// JSON is YAML too.
 		if (harmless !== JSON.stringify(content)) writeFileSync(path, harmless);
 		return JSON.parse(harmless);
 	} catch (error) {
-		// OMP still finds it broken, and has nothing in it to run or to quote.
-		writeFileSync(path, '{"');
+		// OMP goes on without a broken file. This way it has nothing in it to run or to quote.
+		writeFileSync(path, "{}");
 		throw error;
 	}
 }

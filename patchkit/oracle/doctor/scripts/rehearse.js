@@ -7,6 +7,7 @@ import { commands, disarmCredentials, disarmFile } from "./disarm.js";
 import { attemptsOf, watchProviders, watchRequests } from "./watch.js";
 
 const PROVIDER_BASE = "web/search/providers/base.ts";
+const RESOLVER = "config/model-resolver.ts";
 const { root, packages, files, credentials, query, choice, replies } = await Bun.file(process.argv[2]).json();
 const sources = realpathSync(join(root, "src"));
 const answer = { commands, documents: {}, unparsed: [], unasked: {}, other_requests: watchRequests(replies) };
@@ -19,13 +20,18 @@ async function part(name, ask) {
 	}
 }
 
-/** Returns an export of the first of these modules that has it. */
-async function exported(name, ...modules) {
+/** Returns an export of the first of these modules that has it, or nothing. */
+async function optional(name, ...modules) {
 	for (const path of modules.map(module => join(sources, module)).filter(existsSync)) {
 		const found = (await import(path))[name];
 		if (found) return found;
 	}
-	throw new Error(`src/${modules[0]} does not export ${name}`);
+}
+
+async function exported(name, ...modules) {
+	const found = await optional(name, ...modules);
+	if (!found) throw new Error(`src/${modules[0]} does not export ${name}`);
+	return found;
 }
 
 /** OMP redirects its extensions' imports, and in some releases would catch those of its own sources too. */
@@ -41,6 +47,7 @@ function shieldImports() {
 }
 
 const ownProviders = () => answer.models?.content?.providers ?? {};
+const searchIsARole = () => answer.options?.takes_model ?? optional("roleCandidatePool", "config/model-roles.ts");
 const nameOf = model => (model ? `${model.provider}/${model.id}` : null);
 
 async function rehearse(run) {
@@ -70,41 +77,62 @@ async function askCommand(chosen) {
 	return rehearse(() => run({ query, [answer.options?.takes_model ? "model" : "provider"]: chosen }));
 }
 
+/** Before search was a model role, a session's start copied the preference into the search module. */
+async function applyPreference(settings) {
+	const applyAll = await optional("applyProviderGlobalsFromSettings", "config/provider-globals.ts");
+	if (applyAll) return applyAll(settings);
+	const prefer = await exported("setPreferredSearchProvider", "web/search/provider.ts");
+	const isKnown = await exported("isSearchProviderPreference", "web/search/types.ts");
+	if (isKnown(settings.get("providers.webSearch"))) prefer(settings.get("providers.webSearch"));
+}
+
+async function chatModel(settings, registry) {
+	const allowed = (await optional("resolveAllowedModels", RESOLVER)) ?? (() => registry.getAvailable());
+	const models = await allowed(registry, settings);
+	const resolve = await exported("resolveModelRoleValue", RESOLVER);
+	const pickDefault = await optional("pickDefaultAvailableModel", RESOLVER);
+	return resolve(settings.getModelRole("default"), models, { settings }).model ?? pickDefault?.(models);
+}
+
+// What a session hands to its search. A whole session is not started: settings can have it write anywhere.
 let session;
 async function askSettings() {
-	const create = await exported("createAgentSession", "sdk.ts");
-	const manager = await exported("SessionManager", "session/session-manager.ts");
-	const bare = { enableMCP: false, enableLsp: false, skipPythonPreflight: true, disableExtensionDiscovery: true };
-	({ session } = await create({ ...bare, toolNames: ["web_search"], sessionManager: manager.inMemory() }));
-	const { settings, modelRegistry } = session;
-	const values = { "modelRoles.web": settings.getModelRole("web"), "modelRoles.default": settings.getModelRole("default") };
-	for (const name of ["providers.webSearchOrder", "providers.webSearch"]) {
-		try {
-			values[name] = settings.get(name);
-		} catch {} // This release has no such setting.
+	const settings = await (await exported("Settings", "config/settings.ts")).init();
+	const authStorage = await (await exported("discoverAuthStorage", "sdk.ts", "session/auth-broker-config.ts"))();
+	const modelRegistry = new (await exported("ModelRegistry", "config/model-registry.ts"))(authStorage);
+	const discovered = {};
+	for (const name of Object.keys(ownProviders()).filter(name => ownProviders()[name].discovery)) {
+		await modelRegistry.refreshProvider(name, "online-if-uncached");
+		const models = modelRegistry.getAll().filter(({ provider }) => provider === name);
+		discovered[name] = models.map(({ id, api, baseUrl }) => ({ id, api, baseUrl }));
 	}
-	// As a session does when it has started.
-	const discovering = Object.keys(ownProviders()).filter(name => ownProviders()[name].discovery);
-	for (const name of discovering) await modelRegistry.refreshProvider(name, "online-if-uncached");
-	const modelsOf = name => modelRegistry.getAll().filter(({ provider }) => provider === name);
-	const discovered = discovering.map(name => [name, modelsOf(name).map(({ id, api, baseUrl }) => ({ id, api, baseUrl }))]);
-	return { values, chat_model: nameOf(session.model), discovered: Object.fromEntries(discovered) };
+	const values = Object.fromEntries(["web", "default"].map(role => [`modelRoles.${role}`, settings.getModelRole(role)]));
+	let sessionModel;
+	if (await searchIsARole()) {
+		sessionModel = await chatModel(settings, modelRegistry);
+	} else {
+		await applyPreference(settings);
+		for (const name of ["providers.webSearchOrder", "providers.webSearch"]) {
+			try {
+				values[name] = settings.get(name);
+			} catch {} // This release has no such setting.
+		}
+	}
+	session = { settings, authStorage, modelRegistry, sessionModel };
+	return { values, chat_model: nameOf(sessionModel), discovered };
 }
 
 async function askSession() {
 	if (!session) throw new Error(answer.unasked.settings);
 	const run = await exported("runSearchQuery", "web/search/index.ts");
-	const { settings, modelRegistry, model } = session;
-	const { authStorage } = modelRegistry;
 	return rehearse(async () => {
-		const result = await run({ query }, { settings, modelRegistry, authStorage, sessionModel: model, modelName: model?.id });
-		answer.session_error = result.details?.error;
+		answer.session_error = (await run({ query }, session)).details?.error;
 	});
 }
 
 /** Which models the user's selectors mean to OMP, which matches them loosely. */
 async function askMeanings() {
-	const resolve = await exported("resolveModelRoleValue", "config/model-resolver.ts");
+	const resolve = await exported("resolveModelRoleValue", RESOLVER);
 	const poolOf = await exported("roleCandidatePool", "config/model-roles.ts");
 	const { settings, modelRegistry } = session;
 	const pool = poolOf("web", settings, modelRegistry);
@@ -137,6 +165,6 @@ await part("command", () => askCommand());
 if (choice) await part("chosen", () => askCommand(choice));
 await part("settings", askSettings);
 await part("session", askSession);
-if (session && answer.options?.takes_model) await part("meanings", askMeanings);
+if (session && !answer.unasked.session && (await searchIsARole())) await part("meanings", askMeanings);
 writeFileSync(process.argv[3], JSON.stringify(answer));
 exit(0);

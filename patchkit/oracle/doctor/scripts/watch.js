@@ -1,6 +1,7 @@
 // Notes which providers a search tries and what they would send. Each fails, so that OMP goes on to the next.
 
 const SEARCH_TOOL = /web_search|enable_search|google_?search/i;
+const REFUSAL = "(doctor lets OMP make no request)";
 let search;
 let attempt;
 
@@ -78,7 +79,7 @@ export function watchRequests(replies) {
 		}
 		const reply = replies[request.url];
 		// Not a status that OMP retries, or takes for a bad credential.
-		if (!reply) return Response.json({ error: { message: "patchkit sent no request." } }, { status: 404 });
+		if (!reply) return Response.json({ error: { message: REFUSAL } }, { status: 404, statusText: REFUSAL });
 		const headers = { "content-type": reply.type };
 		return new Response(Buffer.from(reply.body, "base64"), { status: reply.status, headers });
 	}
