@@ -18,11 +18,12 @@ from tests.support.releases import clone_release
 from tests.support.toy import run_patchkit
 
 pytestmark = pytest.mark.real
-CODEX, GATEWAY, LAYERS, ACTIONS = (
-    f"src/web/search/providers/codex{name}.ts" for name in ("", "-gateway", "-layers", "-action-sources")
+CODEX, GATEWAY, MODELS, PROVIDER, REPLY, LAYERS, ACTIONS = (
+    f"src/web/search/providers/codex{name}.ts"
+    for name in ("", "-gateway", "-gateway-models", "-gateway-provider", "-gateway-reply", "-layers", "-action-sources")
 )
 COMMAND, CHAIN = "src/cli/web-search-cli.ts", "src/web/search/index.ts"
-HOOK = "if (gateway) return searchGateway(gateway, params, callCodexSearch);"
+HOOK = "if (gateway) return searchAsCodex(gateway, params, callCodexSearch);"
 RETRYING_HOOK = f"try {{ {HOOK.replace('return', 'return await')} }} catch {{}}"
 WITH_TOKEN = '({ ...gateway, headers: { ...gateway.headers, "X-Login": (await findCodexAuth()).accessToken } },'
 
@@ -48,23 +49,36 @@ FAULTS = {
         ("find-in-page", ACTIONS, "[...listed, action]", "listed"),
         ("limit-on-links", GATEWAY, "result.sources.slice(0, limit)", "result.sources"),
     ],
+    "result": [
+        ("items-only-at-the-end", REPLY, "objects(last.output)", "[]"),
+        ("citations-in-events", REPLY, "[...added, ", "["),
+    ],
     "requests": [
-        ("gateway", GATEWAY, ', tool_choice: { type: "web_search" }', ""),
-        ("gateway", GATEWAY, "...body, model: id", "...body"),
-        ("gateway", GATEWAY, "if (value) headers[name] = value;", ""),
-        ("key-from-variable", GATEWAY, "ModelRegistry.chatConfig.resolveKey(gateway.apiKey)", "gateway.apiKey"),
+        ("gateway", GATEWAY, "tool_choice: connection", "unused: connection"),
+        ("key-from-unset-variable", GATEWAY, "connection.namedToolChoice ?", "true ?"),
+        ("no-key-needed", GATEWAY, "if (connection.apiKey) ", ""),
+        ("gateway", GATEWAY, "model: connection.id,", ""),
+        ("gateway", PROVIDER, "if (value) headers[name] = value;", ""),
+        ("key-from-variable", PROVIDER, "ModelRegistry.chatConfig.resolveKey(gateway.apiKey)", "gateway.apiKey"),
     ],
     "leaks": [
-        ("gateway", CODEX, "searchGateway(gateway,", f"searchGateway{WITH_TOKEN}"),
+        ("gateway", CODEX, "searchAsCodex(gateway,", f"searchAsCodex{WITH_TOKEN}"),
         ("gateway", CODEX, HOOK, f"await fetch(`https://other.test/${{gateway.apiKey}}`); {HOOK}"),
         ("chosen-and-failing", GATEWAY, 'replaceAll(secret, "[hidden]")', "trim()"),
         ("chosen-and-failing", GATEWAY, ', value.replace(/^\\S+\\s+/, "")', ""),
     ],
     "route": [
-        ("gateway", GATEWAY, 'base.endsWith("/v1")', "false"),
-        ("first-candidate", GATEWAY, ": gateways[0]", ": gateways.at(-1)"),
-        ("thinking-suffix", GATEWAY, 'selector.replace(THINKING_SUFFIX, "")', "selector"),
-        ("official-provider-is-left-alone", GATEWAY, "provider === OFFICIAL_PROVIDER", "false"),
+        ("codex-api", GATEWAY, "api === CODEX_API &&", "false &&"),
+        (
+            "cut-between-events",
+            REPLY,
+            "if (events.length > 0) throw",
+            "if (events.length > 0) return assemble(events); void",
+        ),
+        ("discovered-model", PROVIDER, "among(await discover(providers))", "undefined"),
+        ("first-candidate", MODELS, ": gateways[0]", ": gateways.at(-1)"),
+        ("thinking-suffix", MODELS, 'selector.replace(THINKING_SUFFIX, "")', "selector"),
+        ("official-provider-is-left-alone", MODELS, "name !== OFFICIAL_PROVIDER", "true"),
         ("status-500", CODEX, HOOK, RETRYING_HOOK),
         ("available-without-login", CODEX, "(await findGateway()) !== undefined || ", ""),
         ("preferred", COMMAND, "await applySearchPreference();", ""),  # The import stays.
@@ -133,7 +147,7 @@ def test_patched_sources_under_a_stale_bundle_are_caught_by_the_quick_scenarios(
     assert applied.status == 0
     assert "Checking behaviour" in applied.err
     put(install, install.entry, published, 0o755)
-    assert b"searchGateway" in read(install, CODEX)
+    assert b"searchAsCodex" in read(install, CODEX)
     suites = ["codex-byok", "codex-layered-sources"]
     assert {outcome.suite for outcome in check_behaviour(install, suites, quick=True) if not outcome.passed} == {
         *suites

@@ -5,38 +5,46 @@ import pytest
 from patchkit.oracle.reference import backend
 from patchkit.oracle.reference.chain import Situation, chain
 from patchkit.oracle.reference.links import addresses_in
-from patchkit.oracle.reference.releases import release_of
-from patchkit.oracle.reference.reply import read_reply
+from patchkit.oracle.reference.releases import is_known, release_of
+from patchkit.oracle.reference.reply import read_gateway_reply, read_reply
 from patchkit.oracle.reference.sources import result_of
 from patchkit.oracle.run import cases_of
 from patchkit.oracle.scenarios import replies
 from patchkit.oracle.scenarios.generated import generate
-from patchkit.oracle.scenarios.replies import message, opened, searched, stream
+from patchkit.oracle.scenarios.replies import ending_with, message, one_body, opened, searched, stream
 from patchkit.oracle.scenarios.services import gateway
-from patchkit.oracle.suites import SUITES
+from patchkit.oracle.suites import SUITES, affects_search
 
-OLD, LINKS, MERGING, ROLES = map(release_of, ["13.19.0", "14.9.9", "18.2.3", "18.2.9"])
+OLD, LINKS, MERGING, ROLES, GATEWAY_PATH = map(release_of, ["13.19.0", "14.9.9", "18.2.3", "18.2.9", "19.9.4"])
 A, B, C = (f"https://{name}.example/x" for name in "abc")
+PLAIN, CODEX = backend.RESPONSES_APIS
 MODELS = {
     "providers": gateway("chat", "m", api="openai-completions") | gateway("p", "m", "v/m:free") | gateway("q", "m")
 }
 
 
-def test_unknown_releases_behave_as_the_newest_known():
-    assert release_of("19.4.0") == release_of("18.10.0-canary.3") == ROLES != MERGING
+@pytest.mark.parametrize(
+    ("version", "like"), [("18.10.0-canary.3", ROLES), ("19.4.0", GATEWAY_PATH), ("20.0.0", GATEWAY_PATH)]
+)
+def test_unknown_releases_are_taken_for_their_neighbours(version, like):
+    assert not is_known(version)
+    assert release_of(version) == like
 
 
 @pytest.mark.parametrize(
-    ("base", "url"),
+    ("base", "api", "url"),
     [
-        ("https://g.example", "https://g.example/v1/responses"),
-        ("https://g.example/v1//", "https://g.example/v1/responses"),
-        ("https://g.example/api/responses/", "https://g.example/api/responses"),
-        ("https://g.example/v1beta", "https://g.example/v1beta/v1/responses"),
+        ("https://g.example", PLAIN, "https://g.example/v1/responses"),
+        ("https://g.example/", CODEX, "https://g.example/v1/responses"),
+        ("https://g.example/v1//", PLAIN, "https://g.example/v1/responses"),
+        ("https://g.example/api/responses/", CODEX, "https://g.example/api/responses"),
+        ("https://g.example/api/v3", PLAIN, "https://g.example/api/v3/responses"),
+        ("https://g.example/backend-api", CODEX, "https://g.example/backend-api/codex/responses"),
+        ("https://g.example/backend-api/codex", CODEX, "https://g.example/backend-api/codex/responses"),
     ],
 )
-def test_address_rule(base, url):
-    assert backend.entries_of({"providers": gateway(baseUrl=base)}, OLD)[0].url == url
+def test_address_rule(base, api, url):
+    assert backend.entries_of({"providers": gateway(baseUrl=base, api=api)}, OLD)[0].url == url
 
 
 @pytest.mark.parametrize(
@@ -71,12 +79,12 @@ def test_backend(wanted, chosen):
 )
 def test_chain(release, preferred, choice, credentials, expected):
     situation = Situation(release, {"providers": {"webSearch": preferred}}, [], "", credentials)
-    assert [stop.provider for stop in chain(situation, choice)] == expected
+    assert [attempt.provider for attempt in chain(situation, choice)] == expected
 
 
 def test_as_a_role_the_gateway_takes_the_place_of_the_login():
     situation = Situation(ROLES, {}, backend.entries_of(MODELS, ROLES), "q/m", ["anthropic", "codex", "exa"])
-    assert [stop.gateway.name if stop.gateway else stop.provider for stop in chain(situation)][:3] == [
+    assert [each.gateway.name if each.gateway else each.provider for each in chain(situation)][:3] == [
         "anthropic",
         "q/m",
         "exa",
@@ -91,11 +99,37 @@ def test_as_a_role_the_gateway_takes_the_place_of_the_login():
         (OLD, [opened(C), searched(A, C), message("None.")], [C, A]),
         (LINKS, [searched(C), message(f"[b]({B})")], [B]),
         (MERGING, [searched(C), message(f"[b]({B})")], [C]),
+        (GATEWAY_PATH, [opened(C), message("None.")], [C]),
         (MERGING, [searched(C), message("Cited.", f"{A}?utm_source=openai")], [C, A]),
     ],
 )
 def test_layers(release, items, sources):
     assert result_of(read_reply(stream(*items), release), release).sources == sources
+
+
+@pytest.mark.parametrize(("credentials", "second"), [(["codex"], "codex"), ([], "q/m")])
+def test_with_a_gateway_path_the_chain_stands_as_written(credentials, second):
+    config = {"modelRoles": {"web": "p/m"}, "retry": {"fallbackChains": {"web": ["openai-codex/any", "web/exa"]}}}
+    situation = Situation(GATEWAY_PATH, config, backend.entries_of(MODELS, GATEWAY_PATH), "q/m", credentials)
+    assert [each.gateway.name if each.gateway else each.provider for each in chain(situation)] == ["p/m", second, "exa"]
+
+
+@pytest.mark.parametrize("release", [OLD, MERGING, GATEWAY_PATH])
+def test_a_gateways_reply_counts_in_any_form(release):
+    def result(*chunks):
+        return result_of(read_gateway_reply(b"".join(chunks), release), release)
+
+    cited, uncited = message("Said.", A), message("Said.")
+    forms = [
+        one_body(searched(), cited),
+        ending_with([searched(), cited]),
+        ending_with([searched(), cited], searched(), cited),
+        ending_with([], searched(), replies.annotation(A), uncited),
+    ]
+    assert [result(*form.chunks) for form in forms] == [("Said.", [A], None)] * len(forms)
+    whole = stream(searched(), cited)
+    assert result(whole[: whole.rindex(b"event:")]).error == "the stream ended before the response did"
+    assert result(b"<html>").error == result(b"{}").error == "it is not a response"
 
 
 def test_where_an_address_ends():
@@ -114,7 +148,7 @@ def test_streams():
     assert not read_reply(whole[:-9], MERGING).error
 
 
-@pytest.mark.parametrize("version", ["13.19.0", "18.2.3", "19.0.0"])
+@pytest.mark.parametrize("version", ["13.19.0", "18.2.3", "18.2.9", "19.9.4"])
 @pytest.mark.parametrize("suite", SUITES)
 def test_scenarios_can_be_named_and_some_are_quick(suite, version):
     scenarios = [scenario for _, scenario in cases_of([suite], version)]
@@ -128,3 +162,26 @@ def test_a_generated_case_depends_on_its_seed_alone():
 
     few, many = expected(20, 1), expected(200, 1)
     assert few == {name: many[name] for name in few} != expected(20, 2)
+
+
+@pytest.mark.parametrize(
+    ("path", "affects"),
+    [
+        ("src/web/search/index.ts", True),
+        ("src/cli/web-search-cli.ts", True),
+        ("src/prompts/tools/web-search.md", True),
+        ("src/config/model-registry.ts", True),
+        ("src/tools/output-meta.ts", True),
+        ("src/commands/launch.ts", True),
+        ("src/a-folder-of-tomorrow/file.ts", True),
+        ("node_modules/@oh-my-pi/pi-ai/src/auth-retry.ts", True),
+        ("src/cli/command-help.ts", False),
+        ("src/commands/stats.ts", False),
+        ("src/modes/theme/dark.json", False),
+        ("src/tools/bash.ts", False),
+        ("README.md", False),
+        ("node_modules/@oh-my-pi/pi-tui/src/tui.ts", False),
+    ],
+)
+def test_which_files_bear_on_search(path, affects):
+    assert affects_search(path) == affects

@@ -1,6 +1,7 @@
 """`verify` on real releases, stock and patched."""
 
 import shlex
+from itertools import product
 
 import pytest
 import yaml
@@ -59,7 +60,18 @@ def test_a_published_release_fails_exactly_where_it_lacks_something(real_omp, ve
     assert {each["patch"] for each in failures(run) if (each["suite"], each["scenario"]) in quick} == needed
 
 
-@pytest.mark.parametrize("version", RELEASES)
+def test_the_reference_foresees_what_the_newest_published_release_does(real_omp):
+    """On unknown releases, that tells a patch's fault from a release's change."""
+    install = real_omp("19.9.4")
+    cases = cases_of(DEFAULT_PATCHES, install.version)
+    outcomes = run_scenarios(install, [(suite, case._replace(expected=case.published)) for suite, case in cases])
+    assert [outcome for outcome in outcomes if not outcome.passed] == []
+    needed = {suite for suite, case in cases if case.published != case.expected}
+    assert needed == {suite for suite, case in cases if case.published != case.expected and case.quick}
+    assert needed == {patch for patch in DEFAULT_PATCHES if not Catalog(None).manifest("19.9.4").get(patch).upstream}
+
+
+@pytest.mark.parametrize("version", [*RELEASES, "19.9.4"])
 def test_a_patched_release_passes(real_omp, version):
     real_omp(version)
     assert run_patchkit("apply", "--no-verify").status == 0
@@ -69,22 +81,24 @@ def test_a_patched_release_passes(real_omp, version):
     assert {scenario["patch"] for scenario in run.json["scenarios"]} == set(DEFAULT_PATCHES)
 
 
-@pytest.mark.parametrize("patch", DEFAULT_PATCHES)
-def test_a_suite_needs_no_other_patch(real_omp, patch):
+@pytest.mark.parametrize(
+    ("version", "patch"), [*product(["14.9.9"], DEFAULT_PATCHES), *product(["19.9.4"], DEFAULT_PATCHES[:2])]
+)
+def test_a_suite_needs_no_other_patch(real_omp, version, patch):
     """The scenarios that only vary the files take a process each, and run with all the patches above."""
-    install = real_omp("14.9.9")
+    install = real_omp(version)
     assert run_patchkit("apply", "--no-verify", patch).status == 0
     cases = [(suite, case) for suite, case in cases_of([patch], install.version) if case.quick or case.cli is None]
     assert {outcome.passed for outcome in run_scenarios(install, cases)} == {True}
 
 
-@pytest.mark.parametrize("version", ["13.19.0", "18.2.3"])
+@pytest.mark.parametrize("version", ["13.19.0", "18.2.3", "19.9.4"])
 def test_generated_cases(real_omp, version):
     real_omp(version)
     assert run_patchkit("apply", "--no-verify").status == 0
     run = run_patchkit("verify", "--fuzz", 200, "--seed", 1, "--json")
     assert failures(run) == []
-    assert len(run.json["scenarios"]) == 205
+    assert len(run.json["scenarios"]) == 255
 
 
 def test_a_generated_case_can_fail_and_be_run_again(real_omp):
