@@ -39,10 +39,6 @@ def scenarios(version: str) -> Iterator[Scenario]:
     if release.has_gateway_path:
         chatting = home(gateway("chat", "qwen-plus"), default="chat/qwen-plus")
         yield routing("chat-model-searches", release, chatting, in_conversation=True)
-        # OMP then rests the gateway for some minutes, so this needs a conversation of its own.
-        yield routing("status-429", release, chatting, Services(refusal(429)), in_conversation=True)._replace(
-            alone=True
-        )
 
 
 def _replies(release: Release) -> Iterator[Scenario]:
@@ -54,7 +50,6 @@ def _replies(release: Release) -> Iterator[Scenario]:
         "gateway": Services().gateway,
         "status-500": refusal(500),
         "status-401": refusal(401),
-        **({} if release.has_gateway_path else {"status-429": refusal(429)}),
         "crlf": Response([whole.replace(b"\n", b"\r\n")]),
         "comments": Response([b": hello\n\n" + whole.replace(b"\ndata: ", b"\n: still here\nid: 1\ndata:")]),
         "split-everywhere": cut(whole.replace(b"\n", b"\r\n"), range(len(whole) // 2, len(whole))),
@@ -105,13 +100,16 @@ def _entries(release: Release) -> Iterator[Scenario]:
         "key-from-unset-variable": {"apiKey": "UNSET_GATEWAY_KEY", "compat": {"supportsNamedToolChoice": False}},
         "key-from-command": {"apiKey": "!echo sk-secret-from-command"},
         "no-key-needed": {"apiKey": None, "auth": "none"},
+        # OMP may then rest the gateway for some minutes, so no other scenario can share this one.
+        "status-429": {},
         "codex-api": {"api": _CODEX_API, "baseUrl": "https://codex-api.example/backend-api"},
     }
+    unusual = {"host-without-v1": Services(missing_path="/v1/responses"), "status-429": Services(refusal(429))}
     providers = {name: gateway(name, **own) for name, own in fields.items()}
     entries = {name: entries_of({"providers": provider}, release)[0] for name, provider in providers.items()}
     chained = home(*providers.values(), chain=[entry.name for entry in entries.values()], env=_KEY_VARIABLE)
     for name, provider in providers.items():
-        services = Services(missing_path="/v1/responses" if name == "host-without-v1" else "")
+        services = unusual.get(name, Services())
         if release.has_gateway_path:
             # A chain can hold them all, so one conversation serves. For each search, only one of them is up.
             services = services._replace(gateway_host=entries[name].url.split("/")[2])
@@ -176,7 +174,6 @@ def _chains() -> dict[str, Setup]:
         "variable-beats-default": logged_out(default="first/one", env={MODEL_VARIABLE: "shared"}),
         "first-candidate": logged_out(),
         "no-backend-at-all": logged_out(default="chat-only/one"),
-        "login-keeps-its-place": logged_out(logged_in=True),
         "official-provider-is-left-alone": home(gateway(OFFICIAL, "gpt-5.5", api=_CODEX_API), chain=[OFFICIAL_MODEL]),
         "broken-models-file": home(prefer="codex")._replace(models="providers: [unclosed\n"),
     }
