@@ -19,21 +19,30 @@ from patchkit.engine.stack import Stack
 from patchkit.omp.checks import check_syntax
 from patchkit.omp.install.packages import PACKAGE, Install
 from patchkit.omp.releases.published import release_tree
-from patchkit.omp.wire import Response, json_response
+from patchkit.omp.wire import Request, Response, json_response
 from patchkit.oracle.drive import search_by_command, search_in_conversation
 from patchkit.oracle.home import ACCOUNT_ID, OAUTH_TOKEN
 from patchkit.oracle.reference.backend import MODEL_VARIABLE, OFFICIAL_URL
 from patchkit.oracle.reference.releases import release_of
-from patchkit.oracle.scenario import Search, Seen, Setup
-from patchkit.oracle.scenarios.replies import looked_in, message, opened, reply, searched
-from patchkit.oracle.scenarios.services import EXA_URL, GATEWAY_MODEL, WITH_GATEWAY, Services, gateway, home
+from patchkit.oracle.scenario import Search, Seen, Setup, query_for
+from patchkit.oracle.scenarios.replies import looked_in, message, opened, refusal, reply, searched
+from patchkit.oracle.scenarios.services import (
+    EXA_URL,
+    GATEWAY_MODEL,
+    LOGIN_PROVIDER,
+    OFFICIAL_MODEL,
+    WITH_GATEWAY,
+    Services,
+    gateway,
+    home,
+)
 from tests.support.releases import CACHE, RealOmp
 from tests.support.toy import snapshot
 
 pytestmark = pytest.mark.real
 
 PATCHES = ["codex-byok", "codex-layered-sources", "cli-search-preference"]
-ON_NPM = "13.19.0 14.9.9 17.2.15 17.3.5 18.1.16 18.1.17 18.1.20 18.1.21 18.2.0 18.2.3 18.2.9 18.3.4"
+ON_NPM = "13.19.0 14.9.9 17.2.15 17.3.5 18.1.16 18.1.17 18.1.20 18.1.21 18.2.0 18.2.3 18.2.9 18.3.4 19.9.1 19.9.4"
 GATEWAY_URL = "https://codex-proxy.example/v1/responses"
 GATEWAY_KEY = "sk-secret-of-codex-proxy"
 
@@ -65,6 +74,10 @@ def route(seen: Seen) -> list[str]:
 
 def listed_hosts(seen: Seen) -> tuple[str, ...]:
     return tuple(re.findall(r"\(([\w-]+)\.test\)", seen.text.partition("Sources")[2]))
+
+
+def source_hosts(result: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(source["url"].split("/")[2].removesuffix(".test") for source in result["sources"])
 
 
 def stamps(folder: Path) -> dict[Path, tuple[int, int]]:
@@ -125,6 +138,45 @@ def test_the_patches_go_live_and_come_out_again(version: str, real_omp: RealOmp,
     patchkit("revert")
     assert snapshot(install.root) == published
     assert [snapshot(folder) for folder in caches] == cached
+
+
+@pytest.mark.parametrize(("version", "options"), [("19.9.1", ["--no-verify"]), ("19.9.4", [])])
+def test_any_id_searches_and_both_paths_list_every_layer(version: str, options: list[str], real_omp: RealOmp) -> None:
+    install = real_omp(version)
+    published = snapshot(install.root)
+    qwen = gateway("codex-proxy", "qwen-plus")
+    user = home(qwen, LOGIN_PROVIDER, chain=["codex-proxy/qwen-plus", OFFICIAL_MODEL])
+    assert route(search(install, user)) == [OFFICIAL_URL]
+
+    states = {patch["id"]: patch["state"] for patch in patchkit("apply", *options)["patches"]}
+    assert [states[name] for name in PATCHES] == ["applied", "applied", "upstream"]
+    seen = search(install, user, response=LAYERS["linked", "bare"])
+    [request] = seen.requests
+    assert (seen.failed, request.url, request.json["model"]) == (False, GATEWAY_URL, "qwen-plus")
+    assert request.headers["authorization"] == f"Bearer {GATEWAY_KEY}"
+    assert "linked.test" in seen.text and "opened.test" not in seen.text
+
+    by_path = {"openai": lambda response: Services(response), "codex": lambda response: Services(None, response)}
+    expected = list(itertools.product(by_path, LAYERS))
+    searches = [Search(query_for(f"{path} {hosts}"), by_path[path](LAYERS[hosts]).serve) for path, hosts in expected]
+    results = [one.details["response"] for one in search_in_conversation(install, user, [searches])]
+    assert [(result["provider"], source_hosts(result)) for result in results] == expected
+
+    patchkit("revert")
+    assert snapshot(install.root) == published
+
+
+def test_a_rejected_key_command_is_run_again_as_published(real_omp: RealOmp) -> None:
+    install = real_omp("19.9.4")
+    patchkit("apply", "--no-verify", "codex-byok")
+    counting = gateway(apiKey='!echo >> "$HOME/runs"; echo sk-key-$(wc -l < "$HOME/runs")')
+
+    def serve(request: Request) -> Response | None:
+        return refusal(401) if request.headers.get("authorization") == "Bearer sk-key-1" else Services().serve(request)
+
+    seen = search_by_command(install, home(counting), ["--model", GATEWAY_MODEL], Search("what is new", serve))
+    assert not seen.failed, seen.text
+    assert [request.headers["authorization"] for request in seen.requests] == ["Bearer sk-key-1", "Bearer sk-key-2"]
 
 
 def test_a_failing_gateway_gives_no_credential_away(real_omp: RealOmp) -> None:
