@@ -157,6 +157,7 @@ patches:
       src/web/search/guardrails/index.ts: ../patches/search-guardrails/index.ts
       src/web/search/guardrails/notice.ts: ../patches/search-guardrails/notice.ts
       src/web/search/guardrails/settings.ts: ../patches/search-guardrails/settings.ts
+      src/web/search/guardrails/tool-call.ts: ../patches/search-guardrails/tool-call.ts
       src/web/search/guardrails/checked-settings.ts: ../patches/shared/checked-settings.ts
       src/web/search/guardrails/domains.ts: ../patches/shared/domains.ts
       src/web/search/guardrails/stored-settings.ts: ../patches/shared/stored-settings.ts
@@ -170,8 +171,8 @@ patches:
         anchors: &guardrails-with-approval
           src/config/settings-schema.ts:
             after: ["guardrails/settings", "...APPROVAL_SETTINGS,", "...GUARDRAIL_SETTINGS,"]
-          src/tools/output-meta.ts: &notice-kept-last
-            after: ["guardrails/notice", "keepNoticeLast(wrappedExecute)"]
+          src/tools/output-meta.ts: &tool-call-wrapped
+            after: ["guardrails/tool-call", "guardToolCall(wrappedExecute)"]
           src/web/search/index.ts: &guarded-search
             before: ["function formatForLLM("]
             after:
@@ -179,7 +180,7 @@ patches:
               - "blocked_domains:"
               - "withGuardrails(executeSearch, formatForLLM"
               - "describeGuardrails(publishedDescription)"
-              - "executeSearch = guardedSearch({ session:"
+              - "executeSearch = guardedSearch({ sessionId:"
               - "executeSearch = guardedSearch({ context:"
       - omp: ">=14.0.0,<14.9.7"
         base: "14.1.1"
@@ -198,7 +199,7 @@ patches:
           src/config/settings-schema.ts:
             before: ['"tools.approval": {']
             after: ["guardrails/settings", "...GUARDRAIL_SETTINGS,"]
-          src/tools/output-meta.ts: *notice-kept-last
+          src/tools/output-meta.ts: *tool-call-wrapped
           src/web/search/index.ts: *guarded-search
       # Settings are declared in a registry.
       - omp: ">=18.3.1,<19"
@@ -209,8 +210,15 @@ patches:
         anchors: &guardrails-registered
           src/web/settings.ts:
             after: ["guardrails/settings", "Object.entries(GUARDRAIL_SETTINGS)"]
-          src/tools/output-meta.ts: *notice-kept-last
-          src/web/search/index.ts: *guarded-search
+          src/tools/output-meta.ts: *tool-call-wrapped
+          src/web/search/index.ts:
+            before: ["function formatForLLM("]
+            after:
+              - 'from "./guardrails"'
+              - "blocked_domains:"
+              - "withGuardrails(executeSearch, formatForLLM"
+              - "describeGuardrails(publishedDescription)"
+              - "if (!isGuarded(params)) return guardedSearch(options)"
       - omp: ">=19"
         base: "19.9.4"
         diff: ../patches/search-guardrails/19.9.4.diff

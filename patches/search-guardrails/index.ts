@@ -1,44 +1,53 @@
 /** The guardrails wrap OMP's whole provider chain, so they hold for every provider and leave fallback alone. */
 import type { AgentToolContext } from "@oh-my-pi/pi-agent-core";
 import type { Settings } from "../../../config/settings";
-import type { ToolSession } from "../../../tools";
 import type { SearchResponse } from "../types";
 import { withinBudget } from "./budget";
 import { Refusal, readSettings, type SearchResult } from "./checked-settings";
 import { type DomainArguments, type DomainRules, domainRules, enforce, withSites } from "./domain-rules";
 import { capWithNotice } from "./notice";
 import { GUARDRAIL_SETTINGS } from "./settings";
+import { runningContext } from "./tool-call";
 
 export { describeGuardrails } from "./notice";
 
-/** A tool call has a session, a context or both (scripts in the `eval` tool may pass no context). `omp q` has neither. */
+/** A script in the `eval` tool may have a session's id and no context. `omp q` has neither. */
 interface Caller {
-	session?: ToolSession;
+	sessionId?: string;
 	context?: AgentToolContext;
 	settings?: Settings;
 }
 
 type Format = (response: SearchResponse) => string;
 
+const guarded = new WeakSet<object>();
+
 /**
- * Returns a function that gives each caller its guarded `search`. The caller shadows OMP's name with it, so the patch
- * changes none of the lines that make the call, which upstream often rewrites.
+ * Whether a search has been through the guardrails. With this, one line in OMP's `executeSearch` sends every search
+ * through them, and the patch need not touch its callers, which upstream often rewrites.
  */
+export function isGuarded(params: object): boolean {
+	return guarded.has(params);
+}
+
+/** Returns a function that gives each caller its guarded `search`. */
 export function withGuardrails<Params extends DomainArguments & { query: string }, Rest extends unknown[]>(
 	search: (toolCallId: string, params: Params, ...rest: Rest) => Promise<SearchResult>,
 	format: Format,
 	approve?: (query: string, context: AgentToolContext | undefined) => Promise<void>,
 ) {
-	return ({ session, context, settings: scope = session?.settings ?? context?.settings }: Caller) =>
+	return ({ sessionId, context = runningContext(), settings: scope = context?.settings }: Caller) =>
 		async (toolCallId: string, params: Params, ...rest: Rest): Promise<SearchResult> => {
 			try {
 				const settings = await readSettings(GUARDRAIL_SETTINGS, scope);
 				const rules = domainRules(settings, params);
-				const run = () => search(toolCallId, { ...params, query: withSites(params.query, rules) }, ...rest);
+				const narrowed = { ...params, query: withSites(params.query, rules) };
+				guarded.add(narrowed);
+				const run = () => search(toolCallId, narrowed, ...rest);
 				const limit = settings["web_search.maxCharacters"];
-				if (!session && !context) return forModel(await run(), rules, format, limit);
+				if (sessionId === undefined && !context) return forModel(await run(), rules, format, limit);
 
-				const conversation = context?.sessionManager?.getSessionId() ?? session?.getSessionId?.() ?? "";
+				const conversation = context?.sessionManager?.getSessionId() ?? sessionId ?? "";
 				const history = context?.sessionManager?.getEntries() ?? [];
 				const result = await withinBudget(conversation, history, settings["web_search.maxSearches"], async () => {
 					await approve?.(params.query, context);

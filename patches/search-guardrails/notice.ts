@@ -22,22 +22,13 @@ export function capWithNotice(text: string, answer: string | undefined, limit: n
 	return kept + CUT_MARK + text.slice(end) + ENDING;
 }
 
-/**
- * Wraps the last step of every tool. By then OMP may have moved a large result to a file, shortened it, and added lines
- * of its own. Those lines stay if the cap has room for them.
- */
-export function keepNoticeLast<Tool extends { name: string }, Args extends unknown[]>(
-	execute: (this: Tool, ...args: Args) => Promise<AgentToolResult>,
-) {
-	return async function (this: Tool, ...args: Args): Promise<AgentToolResult> {
-		const result = await execute.apply(this, args);
-		const limit: number | undefined = this.name === "web_search" ? result.details?.maxCharacters : undefined;
-		if (!limit) return result;
-		const last = result.content.at(-1);
-		if (last?.type !== "text") return result;
-		const whole = last.text.replaceAll(ENDING, "");
-		const keepsAll = whole.length + ENDING.length <= limit || !last.text.includes(ENDING);
-		const text = capWithNotice(keepsAll ? whole : last.text.slice(0, last.text.lastIndexOf(ENDING)), undefined, limit);
-		return { ...result, content: [...result.content.slice(0, -1), { ...last, text }] };
-	};
+/** OMP may move a large result to a file, shorten it, and add lines of its own. Those stay if the cap has room. */
+export function keepNoticeLast(result: AgentToolResult): AgentToolResult {
+	const limit: number | undefined = result.details?.maxCharacters;
+	const last = result.content.at(-1);
+	if (!limit || last?.type !== "text") return result;
+	const whole = last.text.replaceAll(ENDING, "");
+	const keepsAll = whole.length + ENDING.length <= limit || !last.text.includes(ENDING);
+	const text = capWithNotice(keepsAll ? whole : last.text.slice(0, last.text.lastIndexOf(ENDING)), undefined, limit);
+	return { ...result, content: [...result.content.slice(0, -1), { ...last, text }] };
 }

@@ -300,7 +300,7 @@ def test_on_a_future_release_they_port_and_only_a_dead_patch_fails(real_omp: Rea
         return {each.scenario: "unknown" if each.unknown else "failed" for each in outcomes if not each.passed}
 
     assert not_passed() == {"exa/defaults": "unknown"}
-    change(future, SEARCH, "const executeSearch = guardedSearch({ session: this.#session, context });", "")
+    change(future, SEARCH, "if (!isGuarded(params)) return", "if (false) return")
     assert not_passed() == {"exa/defaults": "unknown", "domains/blocked": "failed", "notice/result": "failed"}
 
 
