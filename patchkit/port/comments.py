@@ -4,7 +4,16 @@ from bisect import bisect_left
 from itertools import groupby
 
 from patchkit.port.locate import Block
-from patchkit.port.placement import ALREADY_THERE, COMMENT, PARTLY_THERE, Change, Placement, already_there, reindented
+from patchkit.port.placement import (
+    ALREADY_THERE,
+    COMMENT,
+    NEARBY,
+    PARTLY_THERE,
+    Change,
+    Placement,
+    already_there,
+    reindented,
+)
 from patchkit.port.syntax import text
 
 
@@ -60,7 +69,8 @@ def with_comments(change: Change, code: Change, placement: Placement) -> Placeme
     pairs = list(zip(base_rows[code.old.start : code.old.end], rows[first:last], strict=True))
     if first == last and placement.edit.lines != code.new.lines:
         pairs = [(base_rows[code.old.file.filled(code.old.start - 1, -1)], rows[placement.file.filled(first - 1, -1)])]
-    if not (result := reindented(Change(change.old, new), target, start, end, pairs, COMMENT)):
+    note = COMMENT if any(new.keys) and first < last else NEARBY
+    if not (result := reindented(Change(change.old, new), target, start, end, pairs, note)):
         return None
     inside = [list(run) for is_comment, run in groupby(range(start, end), target.is_comment) if is_comment]
     changed = [run for run in inside if any(target.keys[row] not in change.old.file.where for row in run)]

@@ -156,7 +156,8 @@ def _repeats(file: Outline, keys: set[str]) -> Counter[str]:
 def regrouped_case(patched: Outline, row: int, merged: Outline, merged_row: int) -> str | None:
     """Return a `case` that both files have, and that shares the code at a row in only one of them."""
     for ours, theirs in zip(_cases_around(patched, row), _cases_around(merged, merged_row), strict=False):
-        differing = _sharing(ours) ^ _sharing(theirs)
+        was, now = _sharing(ours), _sharing(theirs)
+        differing = was ^ now if was & now else set()
         for case in (ours, theirs) if differing else ():
             differing &= {name for it in (case.parent or case).named_children for name in defined_names(it)}
         if differing:
