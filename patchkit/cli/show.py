@@ -14,14 +14,19 @@ from patchkit.engine.snapshot import take_snapshot
 _COLOURS = {b"+": "green", b"-": "red", b"@": "cyan"}
 
 
+def print_diff(diff: bytes) -> None:
+    """In colour on a terminal, and byte for byte in a pipe."""
+    if not sys.stdout.isatty():
+        click.echo(diff, nl=False)
+    elif diff:
+        for line in diff.removesuffix(b"\n").split(b"\n"):
+            click.secho(line.decode(errors="replace"), fg=_COLOURS.get(line[:1]))
+
+
 def _finish(options: Options, result: dict[str, object], lines: list[str], diff: bytes) -> None:
     if not options.json:
         click.echo(with_options_in_hints(options, "\n".join(lines)) + "\n" * bool(diff))
-        if sys.stdout.isatty():
-            for line in diff.removesuffix(b"\n").split(b"\n") if diff else ():
-                click.secho(line.decode(errors="replace"), fg=_COLOURS.get(line[:1]))
-        else:
-            click.echo(diff, nl=False)
+        print_diff(diff)
     finish(options, {**result, "diff": diff.decode(errors="surrogateescape")}, [])
 
 

@@ -1,13 +1,11 @@
 """`remove`: revert a patch, and take it out of the user's manifest."""
 
-import shutil
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from patchkit.base.errors import Finding
-from patchkit.base.rescue import rescue
-from patchkit.commands.authoring.rebase import work_folders
+from patchkit.commands.rebase.folder import work_folders
 from patchkit.commands.revert import without
 from patchkit.commands.suites import QUICK_SUITES
 from patchkit.engine.catalog import Catalog
@@ -45,8 +43,7 @@ def remove(managed: ManagedInstall, catalog: Catalog, patch_id: str, flags: Flag
     copies: dict[Path, Path | None] = {**remove_patch(catalog.path, patch_id)}
     managed.standing = f"{patch_id} is reverted, and out of {manifest}."
     for folder in work_folders(patch_id):
-        for file in filter(Path.is_file, folder.rglob("*")):
-            copies[file] = rescue(file.relative_to(folder.parent).as_posix(), file.read_bytes())
-        shutil.rmtree(folder)
+        copies |= {folder.path / path: copy for path, copy in folder.save_edits().items()}
+        folder.delete()
     catalog.forget()
     return Removed(result, manifest, copies)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from patchkit.base.errors import Finding
-from patchkit.commands.authoring.rebase import work_folders
+from patchkit.commands.rebase.folder import work_folders
 from patchkit.commands.suites import QUICK_SUITES
 from patchkit.engine.catalog import Catalog
 from patchkit.engine.checks import checks_for

@@ -15,15 +15,15 @@ def tool_outputs(request: Request) -> dict[str, str]:
     return {item["call_id"]: item["output"] for item in items if item.get("type") == "function_call_output"}
 
 
-def reply(calls: Mapping[str, tuple[str, Mapping[str, Any]]]) -> Response:
-    """Reply with these calls, each a tool and its arguments, by id. With none, end the conversation."""
+def reply(calls: Mapping[str, tuple[str, Mapping[str, Any]]], text: str = FAREWELL) -> Response:
+    """Reply with these calls, each a tool and its arguments, by id. With none, end the conversation with `text`."""
     items: list[dict[str, Any]] = [
         {"type": "function_call", "id": f"fc_{key}", "call_id": key, "name": tool, "arguments": json.dumps(arguments)}
         for key, (tool, arguments) in calls.items()
     ]
-    text = {"type": "output_text", "text": FAREWELL}
+    part = {"type": "output_text", "text": text}
     events: list[dict[str, Any]] = []
-    for index, item in enumerate(items or [{"type": "message", "id": "msg_0", "role": "assistant", "content": [text]}]):
+    for index, item in enumerate(items or [{"type": "message", "id": "msg_0", "role": "assistant", "content": [part]}]):
         events.append({"type": "response.output_item.added", "output_index": index, "item": item})
         if calls:
             about = {"output_index": index, "item_id": item["id"], "arguments": item["arguments"]}

@@ -1,8 +1,7 @@
-"""capture, import and rebase."""
+"""capture."""
 
 import os
 import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -190,72 +189,6 @@ def test_a_path_out_through_a_symlink_is_refused(toy: Toy, tmp_path: Path) -> No
     assert not list((tmp_path / "outside").iterdir())
 
 
-def test_rebase_of_a_file_between_versions_tarballs_and_folders(toy: Toy, tmp_path: Path) -> None:
-    file = toy.add_patch("howdy", HOWDY)
-    with tarfile.open(tmp_path / "old.tgz", "w:gz") as archive:
-        archive.add(toy.root, "package")
-    toy.publish("1.1.0", {"src/greet.ts": None, "src/moved.ts": GREET})
-    toy.publish("1.2.0", HOWDY)
-    toy.publish("1.3.0", {"src/greet.ts": GREET.replace("hello", "hi")})
-    toy.install("1.1.0")
-
-    ported = run_patchkit("rebase", file, "--from", tmp_path / "old.tgz", "--onto", toy.root)
-    assert (ported.status, ported.out.encode()) == (0, toy.diff({"src/moved.ts": HOWDY["src/greet.ts"]}))
-    assert "src/moved.ts" in ported.err
-    assert run_patchkit("rebase", file, "--from", "1.0.0", "--onto", "1.2.0")[:2] == (0, "")
-    assert run_patchkit("rebase", file, "--from", "1.0.0", "--onto", "1.3.0")[:2] == (1, "")
-
-
-def test_rebase_saves_a_variant_that_needs_no_base(toy: Toy) -> None:
-    toy.edit(HOWDY)
-    capture(toy, "howdy")
-    toy.publish("1.1.0", {"src/greet.ts": None, "src/moved.ts": GREET})
-    assert toy.ok("rebase", "howdy", "--onto", "1.1.0", "--json").json["outcome"] == "saved"
-    assert toy.ok("rebase", "howdy", "--onto", "1.1.0", "--json").json["outcome"] == "fits"
-    toy.install("1.1.0")
-    assert toy.apply("--json").json["patches"][0]["notes"] == []
-    assert toy.read("src/moved.ts") == HOWDY["src/greet.ts"]
-
-
-def test_rebase_onto_a_patched_folder_means_its_release(toy: Toy) -> None:
-    toy.add_patch("howdy", HOWDY)
-    toy.publish("1.1.0", {"src/greet.ts": "// moved down\n" + GREET})
-    toy.install("1.1.0")
-    toy.apply()
-    assert toy.ok("rebase", "howdy", "--onto", toy.root, "--json").json["outcome"] == "saved"
-
-
-def test_a_conflict_is_resolved_in_a_work_folder(toy: Toy) -> None:
-    toy.add_patch("howdy", {**HOWDY, "README.md": None, "src/new.ts": "export {};\n"})
-    toy.publish("1.1.0", {"src/greet.ts": GREET.replace("hello", "hi")})
-    toy.install("1.1.0")
-    published = toy.snapshot()
-
-    for _ in range(2):
-        started = toy.run("rebase", "howdy", "--json")
-        assert (started.status, started.json["unresolved"]) == (1, ["src/greet.ts"])
-    work = Path(started.json["folder"], "src/greet.ts")
-    assert "<<<<<<<" in work.read_text()
-    assert toy.snapshot() == published
-
-    work.write_text(GREET.replace("hello", "hi howdy"))
-    toy.ok("rebase", "howdy")
-    assert not work.exists()
-    toy.apply()
-    assert "hi howdy" in toy.read("src/greet.ts")
-    assert ((toy.root / "README.md").exists(), (toy.root / "src/new.ts").exists()) == (False, True)
-
-
-def test_a_resolution_is_not_saved_for_a_patch_that_has_changed(toy: Toy) -> None:
-    toy.add_patch("howdy", HOWDY)
-    toy.publish("1.1.0", {"src/greet.ts": GREET.replace("hello", "hi")})
-    folder = Path(toy.run("rebase", "howdy", "--onto", "1.1.0", "--json").json["folder"])
-    toy.add_patch("howdy", {**HOWDY, "README.md": "more\n"})
-    assert "--abort" in toy.run("rebase", "howdy", "--onto", "1.1.0").err
-    toy.ok("rebase", "howdy", "--onto", "1.1.0", "--abort")
-    assert not folder.exists()
-
-
 def test_an_edit_of_an_included_patch_is_not_lost_to_its_next_variant(toy: Toy) -> None:
     toy.publish("2.0.0")
     toy.add_patch("howdy", HOWDY)
@@ -307,13 +240,6 @@ def test_a_failed_capture_can_be_replaced_by_other_edits(toy: Toy) -> None:
     assert toy.states() == {"mine": "applied"}
 
 
-def test_rebase_onto_another_release_says_what_is_true_of_it(toy: Toy) -> None:
-    toy.publish("2.0.0")
-    toy.add_patch("howdy", HOWDY)
-    assert "no version, tarball or folder" in toy.run("rebase", "howdy", "--onto", "typo.tgz").err
-    assert "with OMP 2.0.0 installed" in toy.ok("rebase", "howdy", "--onto", "2.0.0").out
-
-
 @pytest.mark.parametrize("name", ["1234", "1.10", "007", "true", "no"])
 def test_an_id_that_yaml_reads_as_a_value_is_not_added_twice(toy: Toy, name: str) -> None:
     toy.add_patch("howdy", HOWDY)
@@ -342,15 +268,3 @@ def test_redoing_only_the_conflict_by_hand_does_not_drop_the_rest(toy: Toy) -> N
     assert "README.md" in refused.err
     toy.edit({"README.md": "# Howdy\n"})
     assert capture(toy, "howdy")["paths"] == ["README.md", "src/greet.ts"]
-
-
-@pytest.mark.parametrize("resolve", [Path.unlink, lambda file: file.write_text("")], ids=["deleted", "emptied"])
-def test_a_deletion_that_conflicts_can_be_kept(toy: Toy, resolve) -> None:
-    toy.add_patch("tidy", {**HOWDY, "README.md": None})
-    toy.publish("2.0.0", {"README.md": "# A newer toy\n"})
-    toy.install("2.0.0")
-    resolve(Path(toy.run("rebase", "tidy", "--json").json["folder"], "README.md"))
-    toy.ok("rebase", "tidy")
-    toy.apply()
-    assert not (toy.root / "README.md").exists()
-    assert toy.read("src/greet.ts") == HOWDY["src/greet.ts"]
