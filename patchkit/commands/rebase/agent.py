@@ -114,7 +114,8 @@ def _shown_files(texts: dict[str, str], marked: list[str]) -> list[str]:
 
 
 def _edited(texts: dict[str, str], marked: list[str], answer: str) -> dict[str, str]:
-    resolutions, numbers = {int(number): lines for number, lines in _RESOLUTION.findall(answer)}, count(1)
+    resolutions: dict[int, str] = {int(number): lines for number, lines in _RESOLUTION.findall(answer)}
+    numbers = count(1)
 
     def resolved(conflict: re.Match[str]) -> str:
         if (lines := resolutions.get(number := next(numbers))) is None:

@@ -85,7 +85,8 @@ def chat(home: Path, tmp_path: Path, monkeypatch) -> Iterator[list[dict]]:
     (agent := home / ".omp/agent").mkdir(parents=True)
     (agent / "config.yml").write_text("modelRoles: {default: chat/model}\n")
     (agent / "models.yml").write_text(
-        "providers:\n  chat: {api: openai-responses, baseUrl: 'https://chat.example/v1', apiKey: k, models: [{id: model}]}\n"
+        "providers:\n"
+        "  chat: {api: openai-responses, baseUrl: 'https://chat.example/v1', apiKey: k, models: [{id: model}]}\n"
     )
     (tmp_path / "temp").mkdir()
     with stand_in(serve) as address:
