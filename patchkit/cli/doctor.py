@@ -6,9 +6,9 @@ from typing import Any, BinaryIO
 import click
 
 from patchkit.cli.common import Options, command, finish, open_install
-from patchkit.commands.status import status
+from patchkit.commands.doctor import examine
 from patchkit.engine.catalog import Catalog
-from patchkit.oracle.doctor.diagnose import DEFAULT_QUERY, diagnose
+from patchkit.oracle.doctor.diagnose import DEFAULT_QUERY
 from patchkit.oracle.doctor.explain import MOST_BYTES
 
 _SHOWN_ADDRESSES = 10
@@ -32,10 +32,9 @@ def doctor(options: Options, choice: str | None, reply: BinaryIO | None, live: b
     """
     if (reply and live) or (query and not live):
         raise click.UsageError("Give either --reply, or --live with or without --query.")
-    managed = open_install(options)
-    states = {patch.id: patch.state for patch in status(managed, Catalog(options.manifest)).patches}
     saved = reply.read(MOST_BYTES + 1) if reply else None
-    found = diagnose(managed.install, states, choice, saved, (query or DEFAULT_QUERY) if live else None)
+    live_query = (query or DEFAULT_QUERY) if live else None
+    found = examine(open_install(options), Catalog(options.manifest), choice, saved, live_query)
     finish(options, found, _lines(found), not found["findings"])
 
 

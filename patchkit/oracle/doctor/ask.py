@@ -17,7 +17,7 @@ from patchkit.base.errors import PatchkitError
 from patchkit.base.redact import redact
 from patchkit.base.tree import SCOPE
 from patchkit.omp.install.packages import Install
-from patchkit.omp.sandbox import Confinement, confine
+from patchkit.omp.sandbox import Confinement, TimedOut, confine
 from patchkit.omp.wire import Response
 from patchkit.oracle.doctor.answers import Answers, read_answers
 from patchkit.oracle.home import AGENT_FOLDER
@@ -83,7 +83,10 @@ def rehearse(
         }
         asked, answered = confinement.home / "question.json", confinement.home / "answer.json"
         asked.write_text(json.dumps(question))
-        done = _running(confinement, "rehearse.js").run([str(asked), str(answered)], _TIMEOUT)
+        try:
+            done = _running(confinement, "rehearse.js").run([str(asked), str(answered)], _TIMEOUT)
+        except TimedOut:
+            raise PatchkitError(f"OMP {install.version} did not say where a search goes within {_TIMEOUT} s.") from None
         if not answered.exists():
             raise _unanswered(install, "where a search goes", done.stderr)
         text = answered.read_text(encoding="utf-8")

@@ -11,7 +11,7 @@ from patchkit.oracle.doctor.answers import Attempt
 from patchkit.oracle.doctor.ask import find_surroundings, rehearse
 from patchkit.oracle.doctor.explain import explain_reply, require_small
 from patchkit.oracle.doctor.files import file_causes, unknowns
-from patchkit.oracle.doctor.findings import Cause, Censor
+from patchkit.oracle.doctor.findings import Censor
 from patchkit.oracle.doctor.live import NoReply, Sender, requests_if_patched
 from patchkit.oracle.doctor.selection import Backend, Selection
 from patchkit.oracle.reference.backend import OFFICIAL, Entry
@@ -20,7 +20,7 @@ from patchkit.oracle.reference.reply import Reply, read_gateway_reply, read_repl
 
 DEFAULT_QUERY = "What is the latest stable release of Python?"
 _PATCHES = ("codex-byok", "codex-layered-sources", "cli-search-preference")
-_LIVE_STATES = ("applied", "upstream", "unlisted", "outdated", "modified")
+_LIVE_STATES = ("applied", "upstream", "unlisted", "outdated", "modified", "failed")
 # At these, OMP may try another address of the same gateway. At others it could wait and retry.
 _WRONG_ADDRESS = (400, 404)
 _MOST_ADDRESSES = 3
@@ -45,14 +45,8 @@ def diagnose(
         asked.discover_models()
         heard = asked.search_live()
     explanation, causes = explain_reply(*heard, release, live, asked.censor) if heard else (None, [])
-    dormant = [
-        Cause("not-selected", f"{patch} is in the sources, which doctor asks, but omp runs a bundle without it.", hint)
-        for patch, state in states.items()
-        if state == "not-live" and (hint := f"patchkit apply {patch}")
-    ]
     causes = [
         *file_causes(asked.answers, asked.censor),
-        *dormant,
         *asked.selection.causes(asked.censor),
         *causes,
         *unknowns(asked.answers, asked.censor),

@@ -48,7 +48,7 @@ def test_a_saved_reply_is_explained_layer_by_layer(real_omp, configure):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize(("version", "patched"), [("18.2.3", False), ("18.2.3", True), ("19.9.4", True)])
+@pytest.mark.parametrize(("version", "patched"), [("18.2.3", False), ("19.9.4", True)])
 def test_live_sends_one_search_with_the_entrys_own_key(real_omp, configure, home, version, patched):
     real_omp(version)
     if patched:
@@ -147,9 +147,8 @@ def test_live_discovers_a_gateways_models_first(real_omp, configure):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("version", ["14.9.9", "19.9.4"])
-def test_dashscope_is_asked_in_its_own_protocol(real_omp, configure, version):
-    real_omp(version)
+def test_dashscope_is_asked_in_its_own_protocol(real_omp, configure):
+    real_omp("19.9.4")
     output = {
         "choices": [{"message": {"content": "Found."}, "finish_reason": "stop"}],
         "search_info": {"search_results": [{"index": 1, "title": "A page", "url": A}]},

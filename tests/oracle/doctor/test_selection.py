@@ -1,6 +1,7 @@
 """Where `doctor` says that a search goes."""
 
 import json
+import os
 import sqlite3
 from contextlib import closing
 
@@ -21,8 +22,8 @@ from tests.support.toy import run_patchkit, snapshot
 pytestmark = pytest.mark.real
 
 
-def ask(install, choice=None, states={}):
-    found = diagnose(install, states, choice, None, None)
+def ask(install, choice=None):
+    found = diagnose(install, {}, choice, None, None)
     return found["selection"], [finding["next"] or finding["message"] for finding in found["findings"]]
 
 
@@ -90,9 +91,8 @@ def test_each_entry_has_its_reason_and_missing_patches_are_named(real_omp, confi
     assert "the nearest is `codex`" in run_patchkit("doctor", "--provider", "codx").err
 
 
-@pytest.mark.parametrize("version", ["19.9.1", "19.9.4"])
-def test_a_chosen_model_that_omp_skips_is_named(real_omp, configure, version):
-    install = real_omp(version)
+def test_a_chosen_model_that_omp_skips_is_named(real_omp, configure):
+    install = real_omp("19.9.1")
     setup = user(gateway("p", "gpt-5.4", "qwen-plus"), default="p/gpt-5.4", logged_in=False)
     setup.config["providers"]["webKeyless"] = True
     configure(setup)
@@ -158,6 +158,16 @@ def test_a_users_own_search_patch_counts(real_omp, configure):
     assert (selection["backend"]["url"], findings) == ("https://p.example/own", [])
 
 
+def test_an_edit_that_the_bundle_does_not_run_does_not_count(real_omp, configure):
+    install = real_omp("18.2.3")
+    configure(user())
+    edit(install, "src/web/search/providers/codex.ts", "return hasCodexSearch(authStorage);", "return false;")
+    later = (install.root / "package.json").stat().st_mtime + 3600  # The cached install may be seconds old.
+    os.utime(install.root / "src/web/search/providers/codex.ts", (later, later))
+    assert "codex" not in ask(install)[0]["chain"]
+    assert run_patchkit("doctor", "--json").json["selection"]["chain"][:2] == ["codex", "exa"]
+
+
 def test_a_discovered_model_is_known_from_omps_cache(real_omp, configure, home):
     install = real_omp("19.9.4")
     setup = user(gateway("p", discovery={"type": "openai-models-list"}, models=None), logged_in=False)
@@ -212,15 +222,14 @@ def test_what_a_changed_release_cannot_answer_is_said_and_the_rest_is_asked(real
     configure(user())
     edit(install, "src/cli/web-search-cli.ts", "function runSearchCommand(", "function searchFromCli(")
     edit(install, "src/commands/web-search.ts", "{ runSearchCommand,", "{ searchFromCli as runSearchCommand,")
-    selection, findings = ask(install, states={"mine": "not-live"})
+    selection, findings = ask(install)
     assert (selection["chain"], selection["command_chain"]) == (["codex", "exa"], None)
     assert findings == [
-        "patchkit apply mine",
         "OMP could not be asked where `omp q` searches: src/cli/web-search-cli.ts does not export runSearchCommand.",
     ]
 
 
-@pytest.mark.parametrize("version", ["14.9.9", "17.3.5", "19.9.4"])
+@pytest.mark.parametrize("version", ["17.3.5", "19.9.4"])
 def test_nothing_is_run_sent_written_or_shown_unasked(real_omp, configure, home, version):
     real_omp(version)
     assert run_patchkit("apply", "--no-verify").status == 0

@@ -106,7 +106,8 @@ async function askSettings() {
 		const models = modelRegistry.getAll().filter(({ provider }) => provider === name);
 		discovered[name] = models.map(({ id, api, baseUrl }) => ({ id, api, baseUrl }));
 	}
-	const values = Object.fromEntries(["web", "default"].map(role => [`modelRoles.${role}`, settings.getModelRole(role)]));
+	const values = {};
+	for (const role of ["web", "default"]) values[`modelRoles.${role}`] = settings.getModelRole(role);
 	let sessionModel;
 	if (await searchIsARole()) {
 		sessionModel = await chatModel(settings, modelRegistry);
