@@ -33,7 +33,7 @@ def test_capture_takes_edited_new_and_deleted_files_and_git_accepts_the_diff(toy
     edited = toy.snapshot()
 
     result = toy.ok("capture", "mine", "--json").json
-    assert result["checks"] == ["parses", "starts"]
+    assert result["checks"] == ["parses", "starts", "types"]
     assert result["anchors"]["src/greet.ts"] == {
         "before": ['const greeting = "hello";'],
         "after": ['const greeting = "howdy";'],

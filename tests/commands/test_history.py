@@ -26,7 +26,14 @@ def test_the_log_lists_each_change_and_nothing_else(toy: Toy) -> None:
     assert log == [
         alike
         | {"number": 2, "command": "revert howdy", "patches": [], "checks": [], "rescued": {"src/greet.ts": copy}},
-        alike | {"number": 1, "command": "apply", "patches": ["howdy"], "checks": ["parses", "starts"], "rescued": {}},
+        alike
+        | {
+            "number": 1,
+            "command": "apply",
+            "patches": ["howdy"],
+            "checks": ["parses", "starts", "types"],
+            "rescued": {},
+        },
     ]
     assert all(text in toy.ok("log").out for text in ("OMP 1.0.0  revert howdy", "parses, starts passed", copy))
     assert [each["number"] for each in toy.ok("log", "-n", "1", "--json").json["operations"]] == [2]

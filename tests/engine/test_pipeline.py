@@ -19,7 +19,7 @@ def test_apply_and_revert_round_trip(toy: Toy) -> None:
     assert toy.run("status").status == 1
     assert toy.states() == {"howdy": "pending"}
 
-    assert toy.ok("apply", "--json").json["checks"] == ["parses", "starts"]
+    assert toy.ok("apply", "--json").json["checks"] == ["parses", "starts", "types"]
     assert toy.read("src/greet.ts") == HOWDY["src/greet.ts"]
     assert toy.states() == {"howdy": "applied"}
     assert toy.run("status").status == 0

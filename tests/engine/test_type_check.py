@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from patchkit.base.errors import CheckFailed
+from patchkit.base.folders import cache_dir
 from patchkit.base.tree import File
 from patchkit.diffs.write import write_diff
 from patchkit.engine.catalog import Catalog
@@ -25,12 +26,6 @@ SHOUTS = 'export const cheer = () => shout("hooray");\n'
 STRICTER = {"src/loud.ts": LOUD.replace("text: string", "text: `${string} ${string}`")}
 
 
-@pytest.fixture
-def typed(toy):
-    lend_bun_types()
-    return toy
-
-
 def upgrade(toy, files=STRICTER):
     toy.publish("2.0.0", files)
     toy.install("2.0.0")
@@ -42,70 +37,71 @@ def refused(toy):
     return done.err
 
 
-def test_a_crash_fails_the_patch_that_wrote_it(typed):
-    typed.add_patch("first", {"src/greet.ts": f"// First.\n{GREET}"})
-    typed.add_patch("faulty", {"src/greet.ts": GREET + CRASH})
-    typed.add_patch("last", {"src/greet.ts": GREET.replace("hello", "hi")})
-    said = refused(typed)
+def test_a_crash_fails_the_patch_that_wrote_it(toy):
+    toy.add_patch("first", {"src/greet.ts": f"// First.\n{GREET}"})
+    toy.add_patch("faulty", {"src/greet.ts": GREET + CRASH})
+    toy.add_patch("last", {"src/greet.ts": GREET.replace("hello", "hi")})
+    said = refused(toy)
     assert "faulty failed a check" in said
     assert "src/greet.ts:14: Cannot find name 'nope'." in said
-    typed.run("apply", "--keep-going")
-    assert typed.states() == {"first": "applied", "faulty": "pending", "last": "applied"}
+    toy.run("apply", "--keep-going")
+    assert toy.states() == {"first": "applied", "faulty": "pending", "last": "applied"}
 
 
-def test_a_crash_in_a_line_of_upstreams_fails_the_patch_that_caused_it(typed):
+def test_a_crash_in_a_line_of_upstreams_fails_the_patch_that_caused_it(toy):
     late = 'export const late = async () => (await import("./greet")).leave("");\n'
-    upgrade(typed, {"src/loud.ts": LOUD + late})
-    typed.add_patch("near", {"src/loud.ts": f"// Near.\n{LOUD}{late}"})
-    typed.add_patch("faulty", {"src/greet.ts": GREET.replace("function leave", "function part")})
-    typed.add_patch("last", {"README.md": "Last.\n"})
-    said = refused(typed)
+    upgrade(toy, {"src/loud.ts": LOUD + late})
+    toy.add_patch("near", {"src/loud.ts": f"// Near.\n{LOUD}{late}"})
+    toy.add_patch("faulty", {"src/greet.ts": GREET.replace("function leave", "function part")})
+    toy.add_patch("last", {"README.md": "Last.\n"})
+    said = refused(toy)
     assert "faulty failed a check" in said
     assert "src/loud.ts:5: Property 'leave' does not exist" in said
 
 
-def test_another_error_is_shown_and_passes_on_its_base_and_when_ported(typed):
-    typed.add_patch("loose", {"src/greet.ts": GREET + MISMATCH})
+def test_another_error_is_shown_and_passes_on_its_base_and_when_ported(toy):
+    toy.add_patch("loose", {"src/greet.ts": GREET + MISMATCH})
     for line in (13, 14):
-        done = typed.ok("apply")
+        done = toy.ok("apply")
         assert "loose has type errors" in done.out + done.err
         assert f"src/greet.ts:{line}: Type 'string' is not assignable" in done.out + done.err
-        upgrade(typed, {"src/greet.ts": f"// Shifted.\n{GREET}"})
+        upgrade(toy, {"src/greet.ts": f"// Shifted.\n{GREET}"})
 
 
-def test_a_port_may_add_no_error(typed):
-    typed.add_patch("cheers", {"src/greet.ts": GREET + MISMATCH + SHOUTS})
-    upgrade(typed)
-    said = refused(typed)
+def test_a_port_may_add_no_error(toy):
+    toy.add_patch("cheers", {"src/greet.ts": GREET + MISMATCH + SHOUTS})
+    upgrade(toy)
+    said = refused(toy)
     assert "does not have on 1.0.0" in said
     assert ("src/greet.ts:14:" in said, "src/greet.ts:13:" in said) == (True, False)
 
 
-def test_a_port_is_not_held_to_account_for_another_patchs_error(typed):
-    typed.add_patch("ported", {"src/greet.ts": f"// Ported.\n{GREET}"})
-    upgrade(typed)
-    typed.add_patch("own", {"src/greet.ts": GREET + SHOUTS})
-    done = typed.ok("apply")
+def test_a_port_is_not_held_to_account_for_another_patchs_error(toy):
+    toy.add_patch("ported", {"src/greet.ts": f"// Ported.\n{GREET}"})
+    upgrade(toy)
+    toy.add_patch("own", {"src/greet.ts": GREET + SHOUTS})
+    done = toy.ok("apply")
     assert "own has type errors" in done.out + done.err
 
 
-def test_a_ports_base_has_the_patches_that_come_before_it(typed):
-    typed.add_patch("library", {"src/count.ts": "export const count = 1;\n"})
+def test_a_ports_base_has_the_patches_that_come_before_it(toy):
+    toy.add_patch("library", {"src/count.ts": "export const count = 1;\n"})
     uses = 'import { count } from "./count";\nexport const text: string = count;\n'
-    typed.add_patch("user", {"src/greet.ts": GREET + uses})
-    upgrade(typed)
-    done = typed.ok("apply")
+    toy.add_patch("user", {"src/greet.ts": GREET + uses})
+    upgrade(toy)
+    done = toy.ok("apply")
     assert "user has type errors" in done.out + done.err
 
 
-def test_without_its_base_a_ports_errors_fail_it(typed):
-    typed.add_patch("loose", {"src/greet.ts": GREET + MISMATCH})
-    upgrade(typed)
+def test_without_its_base_a_ports_errors_fail_it(toy):
+    toy.add_patch("loose", {"src/greet.ts": GREET + MISMATCH})
+    upgrade(toy)
     shutil.rmtree(release_folder("1.0.0"))
-    assert "its base, 1.0.0, cannot be had" in refused(typed)
+    assert "its base, 1.0.0, cannot be had" in refused(toy)
 
 
 def test_a_check_that_cannot_be_had_blocks_nothing_and_is_made_up_for(toy):
+    shutil.rmtree(cache_dir() / "tools")
     toy.add_patch("faulty", {"src/greet.ts": GREET + CRASH})
     done = toy.ok("apply")
     assert "Types were not checked." in done.out + done.err
@@ -113,10 +109,10 @@ def test_a_check_that_cannot_be_had_blocks_nothing_and_is_made_up_for(toy):
     assert "Cannot find name 'nope'" in refused(toy)
 
 
-def test_a_resolution_by_hand_is_held_to_the_rules_for_a_port(typed):
-    typed.add_patch("loose", {"src/greet.ts": GREET + MISMATCH})
-    typed.publish("2.0.0", STRICTER)
-    catalog = Catalog(typed.manifest)
+def test_a_resolution_by_hand_is_held_to_the_rules_for_a_port(toy):
+    toy.add_patch("loose", {"src/greet.ts": GREET + MISMATCH})
+    toy.publish("2.0.0", STRICTER)
+    catalog = Catalog(toy.manifest)
     stack, (patch,) = Stack(PatchCache(catalog), release_tree("2.0.0"), "2.0.0"), catalog.listed("2.0.0")
 
     def resolve(added):

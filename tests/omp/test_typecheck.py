@@ -11,17 +11,10 @@ from patchkit.omp.bun import find_bun
 from patchkit.omp.install.packages import Install
 from patchkit.omp.releases.published import installed_tree, release_tree
 from patchkit.omp.typecheck import TypeProblem, checker, new_type_errors, not_among
-from tests.support.bun_types import lend_bun_types
 from tests.support.toy import GREET, as_file
 
 BROKEN = {"src/greet.ts": f"{GREET}nope();\n"}
 OLD_ERRORS = "export const a: number = 'a';\nlost();\n"
-
-
-@pytest.fixture
-def toy(toy):
-    lend_bun_types()
-    return toy
 
 
 def errors(toy, files):

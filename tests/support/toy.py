@@ -18,6 +18,7 @@ from patchkit.cli.main import main
 from patchkit.diffs.write import write_diff
 from patchkit.omp.releases.packs import write_pack
 from patchkit.omp.releases.published import release_folder
+from tests.support.bun_types import lend_bun_types
 
 Files = Mapping[str, str | bytes | File | None]
 
@@ -176,6 +177,7 @@ def offline(monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
 def toy(tmp_path: Path, home: Path, registry_access: None, offline: None) -> Iterator[Toy]:
     """Release 1.0.0, installed, with an empty manifest. `registry_access` is for Bun, which runs the checks."""
     umask = os.umask(0o022)
+    lend_bun_types()
     made = Toy(tmp_path)
     made.publish("1.0.0")
     made.install("1.0.0")
