@@ -17,7 +17,6 @@ from patchkit.commands.importing.plan import Planned, Request, plan_import
 from patchkit.commands.importing.sources import Incoming, read_source
 from patchkit.engine.snapshot import Snapshot
 from patchkit.manifest.edit import Saved, editable_manifest, manifest_text, save_variants
-from patchkit.omp.releases.registry import require_version
 
 
 @command("import")
@@ -57,7 +56,11 @@ def import_(
     SOURCE is a diff or an exported file, - for standard input, a folder with a series, or an https address such as a
     pull request's. A diff that does not fit is kept as a conflict, for `rebase`. The install is not changed.
     """
-    request = Request(options.manifest, patch_id, base and require_version(base), summary, exclude, force)
+    if base is not None:
+        from patchkit.omp.releases.registry import require_version
+
+        require_version(base)
+    request = Request(options.manifest, patch_id, base, summary, exclude, force)
     before, saved = manifest_text(options.manifest), None
 
     def standing() -> str:

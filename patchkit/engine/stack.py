@@ -114,7 +114,8 @@ class Stack:
         assert recipe
         # On another release even an unchanged file needs porting: what the patch imports may have moved.
         same_release = getattr(origin, "below", origin) is self.published
-        if same_release and all(origin.get(path) == self.tree.get(path) for path in changes):
+        unshared = {p: file for p, file in changes.items() if same_release and origin.get(p) == self.tree.get(p)}
+        if same_release and len(unshared) == len(changes):
             return placed
         if same_release and (diff := self.cache.diff(placed.patch, self.tree)):
             # Hunks whose content alone finds one place, with the other patches and without, are clear of them.
@@ -123,11 +124,15 @@ class Stack:
                     return placed._replace(changes=self._changes(recipe, plain, self.tree, False))
         from patchkit.port.changes import port_changes
 
-        ported = port_changes(changes, origin, self.tree, partial=recipe.partial)
+        # Edits of files that no other patch has touched need no merge. A partial patch must count them all.
+        plain_edits: Changes = {p: file for p, file in unshared.items() if file and p in origin and not recipe.partial}
+        changes = {path: file for path, file in changes.items() if path not in plain_edits}
+        base, target = (Overlay(tree, plain_edits) if plain_edits else tree for tree in (origin, self.tree))
+        ported = port_changes(changes, base, target, partial=recipe.partial)
         if ported.left_out and len(ported.left_out) == ported.total:
             raise Conflict(f"none of its {ported.total:,} changes fits")
         return placed._replace(
-            changes=ported.changes,
+            changes=plain_edits | ported.changes,
             notes=[*placed.notes, *ported.notes],
             ported_from=None if same_release else recipe.base,
             moved=ported.moved,

@@ -72,7 +72,8 @@ def make_variant(below: Stack, patch_id: str, changes: Changes, anchors: Anchors
         with suppress(Conflict):
             variant = _variant_on(origin, below, changes, shared, anchors or {})._replace(requires=extra, files=kept)
             recipe = Recipe(below.version, catalog.offer(variant.diff), shared, variant.anchors)
-            if below.place(draft_patch(patch_id, recipe, [*requires, *extra])).changes == changes:
+            # Without a patch that it builds on, nothing of it may be left.
+            if variant.diff and below.place(draft_patch(patch_id, recipe, [*requires, *extra])).changes == changes:
                 return variant
     raise Conflict(f"{patch_id} cannot be written as a diff that gives these bytes again.")
 

@@ -316,3 +316,10 @@ def test_a_damaged_diff_named_in_a_manifest_applies(toy: Toy) -> None:
     toy.add_patch("howdy", without_hashes(toy.diff(HOWDY)).replace(b"\t", b"    ").replace(b"-1,7 +1,7 @@", b""))
     toy.apply()
     assert toy.read("src/greet.ts") == HOWDY["src/greet.ts"]
+
+
+def test_a_patch_that_only_trims_an_earlier_ones_new_file_requires_it(toy: Toy, tmp_path: Path) -> None:
+    created = {"src/new.ts": "export const kept = 1;\nexport const dropped = 2;\n"}
+    saved(tmp_path, toy.diff(created), "series/1-add.patch")
+    saved(tmp_path, toy.diff({"src/new.ts": None}, on=created), "series/2-drop.patch")
+    assert toy.ok("import", tmp_path / "series", "--json").json["requires"] == ["add"]
