@@ -39,7 +39,7 @@ def _verdict(install: Install) -> Any:
 
 def _key(install: Install) -> list[object]:
     """The release, and a stamp of the user's Bun. Without one, the Bun that serves in its place is ours, and stays."""
-    folders = [*os.get_exec_path(), Path(os.environ.get("BUN_INSTALL") or Path.home() / ".bun") / "bin"]
+    folders = [*os.get_exec_path(), f"{os.environ.get('BUN_INSTALL') or Path.home() / '.bun'}/bin"]
     commands = (os.path.join(folder, name) for folder in folders for name in ("bun", "bun.exe", "bun.cmd"))
     bun = next(map(os.stat, filter(os.path.isfile, commands)), None)
     return [install.version, install.entry, bun and [bun.st_size, bun.st_mtime_ns]]
