@@ -35,7 +35,7 @@ def test_the_log_lists_each_change_and_nothing_else(toy: Toy) -> None:
             "rescued": {},
         },
     ]
-    assert all(text in toy.ok("log").out for text in ("OMP 1.0.0  revert howdy", "parses, starts passed", copy))
+    assert all(text in toy.ok("log").out for text in ("OMP 1.0.0  revert howdy", "starts, types passed", copy))
     assert [each["number"] for each in toy.ok("log", "-n", "1", "--json").json["operations"]] == [2]
 
 
