@@ -26,7 +26,7 @@ class Target:
     def __init__(self, path: str, data: bytes, blob: str, is_base: bool) -> None:
         self._path, self._data, self._blob, self._is_base = path, data, blob, is_base
         self._lines = split_lines(data)
-        self._finder = Finder(_plain(self._lines))
+        self._finder = Finder(_plain(self._lines) if b"\r" in data else self._lines)
 
     @cached_property
     def _is_original(self) -> bool:

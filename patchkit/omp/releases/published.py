@@ -16,6 +16,7 @@ from patchkit.omp.releases import limits
 from patchkit.omp.releases.packs import Pack, is_addon, write_pack
 
 KEPT_RELEASES = 16
+_in_use: set[Path] = set()  # The folders of the releases that this run has opened, and may read again.
 
 
 class Published(Mapping[str, File]):
@@ -85,6 +86,7 @@ def _cached(path: Path) -> Pack | None:
         pack = Pack(path)
     except (OSError, ValueError):
         return None
+    _in_use.add(path.parent)
     with suppress(OSError):
         os.utime(path.parent)  # The releases used last are the ones kept.
     return pack
@@ -112,6 +114,7 @@ def registry_pack(package: str, version: str) -> Pack:
     _fetch_missing([(package, version)])
     if not path.exists() and (reason := limits.recent_failure(f"{package}@{version}")):
         raise Unavailable(reason, limits.CHECK_SETTINGS)
+    _in_use.add(path.parent)
     return Pack(path)
 
 
@@ -150,7 +153,7 @@ def _drop_old_releases() -> None:
 
     with suppress(FileNotFoundError):  # Another run is dropping them too.
         releases = sorted((cache_dir() / "releases").iterdir(), key=os.path.getmtime)
-        for folder in releases[:-KEPT_RELEASES]:
+        for folder in set(releases[:-KEPT_RELEASES]) - _in_use:
             shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -184,7 +184,8 @@ def downloads(mirror: Mirror) -> int:
 
 
 @pytest.mark.slow
-def test_the_base_is_found_in_the_registry(mirror: Mirror, tmp_path: Path) -> None:
+def test_the_base_is_found_in_the_registry(mirror: Mirror, tmp_path: Path, monkeypatch) -> None:
+    monkeypatch.setattr("patchkit.omp.releases.published.KEPT_RELEASES", 2)  # The search must not drop what it reads.
     toy = many_releases(mirror, 24)
     done = toy.run("import", saved(tmp_path, table_diff(toy, 13)), "--json")
     assert done.json["base"] == "2.13.0"
