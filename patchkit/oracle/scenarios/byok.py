@@ -36,9 +36,6 @@ def scenarios(version: str) -> Iterator[Scenario]:
     setups = _chains() if release.has_gateway_path else _selections()
     for name, setup in setups.items():
         yield routing(name, release, setup, quick=name in ("no-models-file", "in-place-of-the-login"))
-    if release.has_gateway_path:
-        chatting = home(gateway("chat", "qwen-plus"), default="chat/qwen-plus")
-        yield routing("chat-model-searches", release, chatting, in_conversation=True)
 
 
 def _replies(release: Release) -> Iterator[Scenario]:
@@ -84,7 +81,7 @@ def _replies(release: Release) -> Iterator[Scenario]:
 
 
 def _entries(release: Release) -> Iterator[Scenario]:
-    """Every way to write a gateway's address and credentials. Each provider is named for its scenario."""
+    """Every way to write a gateway's address and credentials."""
     own_fields = {
         "id": "own",
         "api": _CODEX_API,
@@ -106,16 +103,19 @@ def _entries(release: Release) -> Iterator[Scenario]:
     }
     unusual = {"host-without-v1": Services(missing_path="/v1/responses"), "status-429": Services(refusal(429))}
     providers = {name: gateway(name, **own) for name, own in fields.items()}
+    providers["official-provider-is-left-alone"] = gateway(OFFICIAL, "gpt-5.5", api=_CODEX_API)
+    if not release.has_gateway_path:
+        for name, provider in providers.items():
+            yield routing(name, release, home(provider, env=_KEY_VARIABLE), unusual.get(name, Services()))
+        return
+    # A chain can hold them all, so one conversation serves. For each search, only one of them is up.
+    providers["chat-model-searches"] = gateway("hosting", "qwen-plus")
     entries = {name: entries_of({"providers": provider}, release)[0] for name, provider in providers.items()}
-    chained = home(*providers.values(), chain=[entry.name for entry in entries.values()], env=_KEY_VARIABLE)
-    for name, provider in providers.items():
-        services = unusual.get(name, Services())
-        if release.has_gateway_path:
-            # A chain can hold them all, so one conversation serves. For each search, only one of them is up.
-            services = services._replace(gateway_host=entries[name].url.split("/")[2])
-            yield routing(name, release, chained, services, in_conversation=True)
-        else:
-            yield routing(name, release, home(provider, env=_KEY_VARIABLE), services)
+    *named, chat_model = (entry.name for entry in entries.values())
+    setup = home(*providers.values(), default=chat_model, chain=[*named, "web/hosted"], env=_KEY_VARIABLE)
+    for name, entry in entries.items():
+        services = unusual.get(name, Services())._replace(gateway_host=entry.url.split("/")[2])
+        yield routing(name, release, setup, services, in_conversation=True)
 
 
 def _choices(release: Release) -> Iterator[Scenario]:
@@ -157,7 +157,6 @@ def _selections() -> dict[str, Setup]:
         "first-candidate": home(_UNFIT, _SECOND, _FIRST),
         "unfit-model-is-no-match": home(_UNFIT, _SECOND, default="one"),
         "discovered-model": home(_FIRST, listing, default=DISCOVERED[0]),
-        "official-provider-is-left-alone": home(gateway(OFFICIAL, "gpt-5.5", api=_CODEX_API)),
         "no-models-file": home(),
         "broken-models-file": home()._replace(models="providers: [unclosed\n"),
         "misshapen-models-file": home()._replace(models="providers: {a: null, b: {models: 7}}\n"),
@@ -174,6 +173,5 @@ def _chains() -> dict[str, Setup]:
         "variable-beats-default": logged_out(default="first/one", env={MODEL_VARIABLE: "shared"}),
         "first-candidate": logged_out(),
         "no-backend-at-all": logged_out(default="chat-only/one"),
-        "official-provider-is-left-alone": home(gateway(OFFICIAL, "gpt-5.5", api=_CODEX_API), chain=[OFFICIAL_MODEL]),
         "broken-models-file": home(prefer="codex")._replace(models="providers: [unclosed\n"),
     }
