@@ -13,6 +13,8 @@ from patchkit.port.outline import Outline
 from patchkit.port.placement import UNWRITTEN, Change
 
 _IMPORT_MARKS = ("import", "require", 'from "', "from '")
+_LONGEST_IMPORT = 300  # lines
+_UNPARSABLE = "the merged code would not parse"
 
 
 class Arrival(NamedTuple):
@@ -51,13 +53,15 @@ class Assembly:
     def finish(self, modules: Modules, with_markers: bool) -> None:
         """Merge the imports, and check the result, unless a conflict makes it incomplete."""
         by_lines, target = self.merged, self._target
-        is_patched = any(
-            merge.patched.data == by_lines.data and merge.base.path == target.path for merge in self._merges
-        )
+        is_patched = any(it.patched.data == by_lines.data and it.base.path == target.path for it in self._merges)
         if is_patched and not any(map(_may_import, self._arrivals)):
             return
         sides = [*(merge.patched for merge in self._merges), target]
-        if not all(side.syntax for side in sides):
+        if not all(file.syntax for file in (by_lines, *sides)):
+            # Merged by lines alone. That cannot merge imports by name, and must not break what parsed.
+            is_broken = all(side.syntax for side in sides)
+            lost = (it for it in self._arrivals if is_broken or it.edit == UNWRITTEN)
+            self.broken |= dict.fromkeys(lost, _UNPARSABLE)
             return
         is_open = with_markers and any(merge.failed for merge in self._merges)
         sources = [
@@ -80,9 +84,9 @@ class Assembly:
                     yield Flaw(module, problem)
 
     def _flaws(self, sides: list[Outline]) -> Iterator[Flaw]:
-        syntax = self.merged.syntax
-        if not syntax or len(syntax.errors) > sum(len(side.syntax.errors) for side in sides if side.syntax):
-            yield Flaw("", "the merged code would not parse")
+        errors = [len(file.parsed.errors) for file in (self.merged, *sides) if file.parsed]
+        if errors[0] > sum(errors[1:]):
+            yield Flaw("", _UNPARSABLE)
             return
         blocks = [block for arrival in self._arrivals for block in arrival.change]
         yield from changed_meanings({name for it in blocks for name in names_in(*it[:3])}, self.merged, sides)
@@ -111,6 +115,6 @@ def _count(word: str, lines: list[str]) -> int:
 def _may_import(arrival: Arrival) -> bool:
     """Tell without parsing whether a change may add an import: it has such a word, or stands inside `import {`."""
     new = arrival.change.new
-    above = (new.file.keys[row] for row in range(new.start - 1, 0, -1))
+    above = reversed(new.file.keys[max(new.start - _LONGEST_IMPORT, 0) : new.start])
     opener = next((key for key in above if key and not key.endswith(",") and not key.startswith("/")), "")
     return any(mark in key for key in (opener, *new.keys) for mark in _IMPORT_MARKS)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
 from patchkit.diffs.align import matching_lines
@@ -103,18 +104,24 @@ class _Regions:
 
     def around(self, start: int, end: int) -> tuple[range, range]:
         base, target = self._base, self._target
-        scope = _function(base, start, end)
+        scope = function = _function(base, start, end)
         while scope not in target.spans:
             scope = scope[:-1]
         pairs = self._pairs.get(scope) or self._pairs.setdefault(scope, self._aligned(scope))
-        above, below = (
-            pairs[max(bisect_left(pairs, (start,)) - 1, 0)],
-            pairs[bisect_left(pairs, (end,), hi=len(pairs) - 1)],
-        )
-        old, now = range(min(above[0] + 1, start), max(below[0], end)), range(above[1] + 1, below[1])
-        own = {*base.scopes[old.start - 1 : old.stop + 1], scope}
-        others = (row for row in now if target.scopes[row] not in own and target.scopes[row] in base.spans)
-        return old, range(now.start, max(next(others, now.stop + 1) - 1, now.start))
+        above = pairs[max(bisect_left(pairs, (start,)) - 1, 0)]
+        below = pairs[bisect_left(pairs, (end,), hi=len(pairs) - 1)]
+        own = {it[:depth] for it in (function, *base.scopes[start : end + 1]) for depth in range(len(it) + 1)}
+
+        def is_elsewhere(file: Outline, row: int) -> bool:
+            return file.scopes[row] not in own and file.scopes[row] in base.spans
+
+        def up_to_next_function(file: Outline, first: int, stop: int) -> int:
+            return next((row - 1 for row in range(first + 1, stop + 1) if is_elsewhere(file, row)), max(first, stop))
+
+        first = next((row + 1 for row in range(start - 1, above[0], -1) if is_elsewhere(base, row)), above[0] + 1)
+        new_first = next(row for row in count(above[1] + 1) if not is_elsewhere(target, row))
+        old = range(min(first, start), up_to_next_function(base, end, below[0]))
+        return old, range(new_first, up_to_next_function(target, new_first, below[1]))
 
     def _aligned(self, scope: Scope) -> list[tuple[int, int]]:
         base, target = self._base, self._target

@@ -19,10 +19,8 @@ class Gap:
     def __init__(self, change: Change, locator: Locator) -> None:
         self._change, self._locator = change, locator
         self._base, self._target = locator.source, locator.target
-        self._above, self._below = (
-            self._base.filled(change.old.start - 1, _UP),
-            self._base.filled(change.old.end, _DOWN),
-        )
+        self._above = self._base.filled(change.old.start - 1, _UP)
+        self._below = self._base.filled(change.old.end, _DOWN)
         self._new_above, self._new_below = self._follow(self._above), self._follow(self._below)
         self._new_above = self._own_end() or self._new_above
         low, high = (locator.aligned[row] for row in locator.around(self._above + 1, self._below))
@@ -160,16 +158,12 @@ class Gap:
         if not parent or not new.entry_names:
             return None
         header = new.file.keys[parent]
-        if (
-            weight(header) < DISTINCTIVE
-            or not len(base.where.get(header, [])) == len(target.where.get(header, [])) == 1
-        ):
+        if weight(header) < DISTINCTIVE or any(len(file.where.get(header, [])) != 1 for file in (base, target)):
             return None
         (owner,), (successor,) = base.where[header], target.where[header]
         above, below = (self._locator.aligned[row] for row in self._locator.around(*self._change.old[1:3]))
-        if any(
-            target.keys[row].startswith("...") for row in range(successor, below) if target.parents[row] == successor
-        ):
+        members = (target.keys[row] for row in range(successor, below) if target.parents[row] == successor)
+        if any(member.startswith("...") for member in members):
             return None
         for at in range(above + 1, min(below, above + _WIDEST) + 1):
             if target.keys[at] and target.parents[at] == successor and self._is_between_entries(at):
@@ -186,9 +180,9 @@ class Gap:
         if is_attached and not self._base.keys[beyond - at + gap] and not self._target.keys[beyond]:
             return True
         other, new_other = (self._below, self._new_below) if step == _DOWN else (self._above, self._new_above)
-        return new_other is None and self._is_successor(other, self._target.filled(beyond, step), step)
+        return new_other is None and self._continues(other, self._target.filled(beyond, step), step)
 
-    def _is_successor(self, row: int, new_row: int, step: int) -> bool:
+    def _continues(self, row: int, new_row: int, step: int) -> bool:
         """Tell whether upstream edited a line in place, or only deleted it."""
         keys, key = self._base.keys, self._target.keys[new_row]
         if _similar(keys[row], key) and key not in self._base.where:

@@ -122,7 +122,7 @@ class Locator:
 
     @cached_property
     def _aligned_rows(self) -> Sequence[int]:
-        return array("i", (row for row, heir in enumerate(self.aligned) if heir != LOST))
+        return array("i", (row for row, new_row in enumerate(self.aligned) if new_row != LOST))
 
     def around(self, start: int, end: int) -> tuple[int, int]:
         """Return the nearest lines before and after a range that the alignment finds in the target."""
@@ -160,14 +160,14 @@ class Locator:
         return None
 
     def _belongs_to_twin(self, block: Block, match: Match, in_line: Block | None) -> bool:
-        """A copy is a decoy if it is the better heir of another block that the base had."""
+        """A copy is a decoy if it is the better continuation of another block that the base had."""
         for twin in copies(block, self.source, block.start, like=match.copy):
             if twin.start != block.start and (rank := compare(twin, match.copy).rank) >= match.rank:
-                heir = self._in_line(twin)
+                twins_copy = self._in_line(twin)
                 # Among equals, order decides, but only if none of them was lost.
-                if match.copy != in_line or heir in (None, in_line) or rank[0] > match.function:
+                if match.copy != in_line or twins_copy in (None, in_line) or rank[0] > match.function:
                     return True
-                if heir and compare(twin, heir).rank < rank and rank > match.rank:
+                if twins_copy and compare(twin, twins_copy).rank < rank and rank > match.rank:
                     return True
         return has_rival(block, match, self._earlier)
 

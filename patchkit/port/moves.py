@@ -45,14 +45,8 @@ class Moves:
     @cached_property
     def _added(self) -> set[bytes]:
         """The lines that the patch brings into a file."""
-        added: set[bytes] = set()
-        for path, file in self._changes.items():
-            added |= (
-                distinctive_lines(file.data) - distinctive_lines(self._base.get(path, File(b"")).data)
-                if file
-                else set()
-            )
-        return added
+        pairs = ((file, self._base.get(path, File(b""))) for path, file in self._changes.items() if file)
+        return {line for new, old in pairs for line in distinctive_lines(new.data) - distinctive_lines(old.data)}
 
     def is_moved_by_patch(self, block: Block) -> bool:
         lines = _lines_of(block.keys)
@@ -69,13 +63,13 @@ class Moves:
         before, after = self._holders
         data = self._base[path].data
         own = [line for line in distinctive_lines(data) if before.paths[line] == [path]]
-        votes = Counter(heir for line in own for heir in after.paths[line] if heir not in self._base)
+        votes = Counter(new_path for line in own for new_path in after.paths[line] if new_path not in self._base)
         (best, most), (_, second), *_ = [*votes.most_common(2), (None, 0), (None, 0)]
         is_clear = 2 * most >= len(own) and most > second and 4 * second < 3 * len(own)
         if best and is_clear and (most >= 3 or posixpath.basename(best) == posixpath.basename(path)):
             return best
-        new = (heir for heir in self._target if _kind(heir) == _kind(path) and heir not in self._base)
-        same = [heir for heir in (votes if own else new) if self._target[heir].data == data]
+        new = (new_path for new_path in self._target if _kind(new_path) == _kind(path) and new_path not in self._base)
+        same = [new_path for new_path in (votes if own else new) if self._target[new_path].data == data]
         return same[0] if data and len(same) == 1 else None
 
     def follow(self, block: Block, home: Outline | None) -> Match | None:
@@ -85,10 +79,10 @@ class Moves:
             return None
         before, after = self._holders
         lines = {line for line in lines if 0 < len(after.paths[line]) <= _MOST_HOLDERS >= len(before.paths[line])}
-        heirs = {path for line in lines for path in after.paths[line] if path not in before.paths[line]}
+        paths = {path for line in lines for path in after.paths[line] if path not in before.paths[line]}
         others = {path for line in lines for path in before.paths[line]}
         found = []
-        for path in sorted(heirs - {home.path if home else ""}):
+        for path in sorted(paths - {home.path if home else ""}):
             for copy in copies(block, _read_like(after.outline(path), block.file), block.start):
                 match = compare(block, copy)
                 if has_moved(block, match, home) and not self._has_twin(block, match, others | {path}):

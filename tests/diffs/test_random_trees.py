@@ -103,4 +103,8 @@ def test_porting_never_drops_a_line_of_either_side_silently():
         ]
         assert written[0] | written[1] == written[2], seed
         clean += not conflicted
+        partly = port_changes(changes_between(base, patched), base, target, partial=True)
+        kept = b"\n".join(file.data for file in Overlay(target, partly.changes).values())
+        assert b"<<<<<<< " not in kept and written[1] <= set(re.findall(rb"callWrittenBy.*", kept)), seed
+        assert bool(partly.left_out) == bool(conflicted) and len(partly.left_out) <= partly.total, seed
     assert 100 < clean < 400

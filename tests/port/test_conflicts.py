@@ -54,6 +54,12 @@ def test_markers_for_a_function_that_is_gone_stand_in_no_other():
     assert "attempts: 2" in text
 
 
+def test_markers_do_not_begin_in_the_changed_end_of_the_function_above():
+    base, above = function("load") + function("save"), function("load").replace("finishload();\n}", "end();\n};")
+    text = marked(base, function("load") + function("save", 2), above)[PATH]
+    assert text.startswith(f"{above}<<<<<<< upstream\n||||||| base\n{function('save')}=======")
+
+
 def test_a_broken_name_is_marked_at_the_change_with_its_reason():
     base, line = function("save"), "\tlog(store);\n"
     target = base.replace("(store:", "(db:").replace("store.open", "db.open")
