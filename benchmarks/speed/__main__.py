@@ -1,4 +1,4 @@
-"""python -m benchmarks.speed [peers|commands|scale]..."""
+"""python -m benchmarks.speed [peers|starts|commands|scale]..."""
 
 import compileall
 import os
@@ -9,10 +9,10 @@ from unittest import mock
 import click
 
 import patchkit
-from benchmarks.speed import commands, peers, scale
+from benchmarks.speed import commands, peers, scale, starts
 from tests.support.releases import CACHE, bun_folder, npm_settings
 
-PARTS = {"peers": peers.compare, "commands": commands.time_all, "scale": scale.grow}
+PARTS = {"peers": peers.compare, "starts": starts.measure, "commands": commands.time_all, "scale": scale.grow}
 
 
 @click.command()

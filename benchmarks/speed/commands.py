@@ -1,54 +1,47 @@
-"""Every command on 18.2.3, as text and as JSON, with its memory; and what the launcher adds."""
+"""Every command that runs no check, as text and as JSON, with its memory; and what the launcher adds."""
 
 import itertools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from benchmarks.speed.scene import EARLIER, FIRST, RELEASE, SECOND, append, install_on_path, new_line, small_diff
 from benchmarks.speed.timing import Job, in_turns, patchkit, peak_megabytes, print_table, run
 from patchkit.omp.install.packages import Install
-from tests.support.releases import clone_release
 from tests.support.toy import Toy
 
-_EDITED = "src/web/search/types.ts"
 
-
-def _jobs(install: Install, scratch: Path) -> Iterator[tuple[str, Job, bool]]:
-    """Yield each command with whether it is slow. Each leaves the install ready for the next."""
-    serial = itertools.count()
+def _jobs(install: Install, scratch: Path) -> Iterator[tuple[str, Job]]:
+    """Each leaves the install ready for the next."""
 
     def first(*arguments: object) -> Callable[[], object]:
         return lambda: run(patchkit(*arguments))
 
     def edit() -> None:
-        file = install.root / _EDITED
-        content = file.read_text()
-        file.unlink()
-        file.write_text(f"// An edit, number {next(serial)}.\n{content}")
+        append(install.root / FIRST, new_line())
 
-    yield "--help", patchkit("--help"), False
-    yield "apply --dry-run", patchkit("apply", "--dry-run"), False
-    yield "apply, as recorded before", patchkit("apply", prepare=first("revert")), False
-    yield "revert", patchkit("revert", prepare=first("apply")), False
-    yield "rollback", patchkit("rollback"), False
+    yield "--help", patchkit("--help")
+    yield "apply --dry-run", patchkit("apply", "--dry-run")
+    yield "apply, as checked before", patchkit("apply", prepare=first("revert"))
+    yield "revert", patchkit("revert", prepare=first("apply"))
+    yield "rollback", patchkit("rollback")
     run(patchkit("apply"))
-    for command in ("status", "log", "audit"):
-        yield command, patchkit(command), False
+    for command in ("status", "log", "audit", "show", "show codex-byok", "export codex-byok"):
+        yield command, patchkit(*command.split())
     (Path.home() / ".omp/agent").mkdir(parents=True)
+    (Path.home() / ".omp/agent/config.yml").write_text("modelRoles: {web: proxy/m}\n")
     (Path.home() / ".omp/agent/models.yml").write_text(
         "providers:\n  proxy: {api: openai-responses, baseUrl: 'https://a.example', apiKey: k, models: [{id: m}]}\n"
     )
-    yield "doctor", patchkit("doctor"), False
-    yield "verify", patchkit("verify"), True
-    yield "verify codex-layered-sources --fuzz 1000", patchkit("verify", "codex-layered-sources", "--fuzz", 1000), True
-    yield "capture ID, rebuilt and checked", patchkit("capture", "mine", prepare=edit), True
-    diff = Path.home() / ".config/patchkit/patches/mine/18.2.3.diff"
-    yield "import FILE", patchkit("--manifest", scratch / "m.yaml", "import", diff, "--id", "a", "--force"), False
-    yield "rebase FILE", patchkit("rebase", diff, "--from", "18.2.3", "--onto", "18.2.0"), False
-    yield "rebase ID", patchkit("rebase", "mine", "--onto", "18.2.0"), False
-    yield "try --no-verify 18.2.0 18.2.3", patchkit("try", "--no-verify", "18.2.0", "18.2.3"), True
-    yield "try", patchkit("try"), True
-    yield "upgrade --dry-run 18.2.0", patchkit("upgrade", "--dry-run", "18.2.0"), True
+    yield "doctor", patchkit("doctor")
+    yield "capture ID --no-verify", patchkit("capture", "mine", "--no-verify", prepare=edit)
+    yield "bisect, of three patches", patchkit("bisect", "--", "true", status=1)
+    (diff := scratch / "a.diff").write_bytes(small_diff(SECOND, EARLIER))
+    yield "import FILE", patchkit("import", diff, "--id", "a", "--force")
+    yield "rename", patchkit("rename", "b", "a", prepare=first("rename", "a", "b"))
+    yield "remove", patchkit("remove", "a", "--no-verify", prepare=first("import", diff, "--id", "a", "--force"))
+    yield "rebase FILE", patchkit("rebase", diff, "--from", EARLIER)
+    yield "try --no-verify, two releases", patchkit("try", "--no-verify", "19.9.1", RELEASE)
 
 
 def _launcher_overhead(scratch: Path, rounds: int) -> None:
@@ -70,12 +63,11 @@ def _launcher_overhead(scratch: Path, rounds: int) -> None:
 
 
 def time_all(scratch: Path, rounds: int) -> None:
-    install = clone_release("18.2.3", prefix := scratch / "bun")
-    os.environ |= {"PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}", "BUN_INSTALL": str(prefix)}
+    install = install_on_path(RELEASE, scratch / "bun")
 
-    def row(name: str, job: Job, slow: bool) -> list[object]:
+    def row(name: str, job: Job) -> list[object]:
         forms = {"text": job, "json": job._replace(command=[job.command[0], "--json", *job.command[1:]])}
-        return [f"`{name}`", *in_turns(forms, 1 if slow else rounds // 3).values(), peak_megabytes(job)]
+        return [f"`{name}`", *in_turns(forms, rounds // 4).values(), peak_megabytes(job)]
 
     print_table(["Command", "Text, ms", "JSON, ms", "Peak MB"], itertools.starmap(row, _jobs(install, scratch)))
     os.environ["XDG_CACHE_HOME"] = str(scratch / "cache")

@@ -1,23 +1,30 @@
 """patchkit against patch-package, quilt, git, npm and Bun, on real releases."""
 
-import itertools
 import json
 import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from patchkit.engine.workspace import Workspace
-
+from benchmarks.speed.scene import (
+    EARLIER,
+    FIRST,
+    RELEASE,
+    SECOND,
+    append,
+    conflicting_diff,
+    new_line,
+    small_diff,
+    write_manifest,
+)
 from benchmarks.speed.timing import Job, in_turns, patchkit, print_table, run
-from patchkit.base.folders import state_dir
-from patchkit.base.tree import MAIN
+from patchkit.base.tree import MAIN, File
 from patchkit.diffs.write import write_diff
-from patchkit.omp.install.packages import PACKAGE, Install
+from patchkit.omp.install.packages import PACKAGE
 from patchkit.omp.releases.registry import download_tarball
-from patchkit.omp.sandbox import confine
 from tests.support.releases import clone_release
 
 Row = tuple[str, float, str, float]
@@ -36,76 +43,80 @@ def _unpacked(version: str, project: Path) -> Path:
     return package
 
 
-def _default_patches(install: Install) -> bytes:
-    workspace = Workspace(install)
-    stack = workspace.new_stack()
-    stack.add_fitting([patch for patch in workspace.manifest.patches if patch.enabled])
-    return write_diff(workspace.published, stack.tree.changes)
-
-
-def _append(file: Path, text: str) -> None:
-    content = file.read_text()
-    file.unlink()
-    file.write_text(content + text)
-
-
 def _applying(scratch: Path, patch_package: list[object], rounds: int) -> Iterator[Row]:
-    source, bundled = (clone_release(version, scratch / version) for version in ("14.9.9", "18.2.3"))
-    project, plain = scratch / "patch-package", _unpacked("14.9.9", scratch / "plain")
-    _unpacked("14.9.9", project)
-    diff = _default_patches(source)
+    """One small patch comes and goes beside another. It is a new one in each round, as a user's would be."""
+    install, project, plain = (
+        clone_release(RELEASE, scratch / "omp"),
+        scratch / "peer",
+        _unpacked(RELEASE, scratch / "plain"),
+    )
+    _unpacked(RELEASE, project)
+    staying = small_diff(FIRST)
+    manifest = write_manifest(scratch / "mine", {"stays": staying, "comes": small_diff(SECOND)})
+    ours = partial(patchkit, "--root", install.root, "--manifest", manifest)
+    run(ours("apply", "stays"))
     for folder in (project, plain):
         (folder / "patches").mkdir()
-    (plain / "patches/search.diff").write_bytes(diff)
-    (plain / "patches/series").write_text("search.diff\n")
-    for side in (b" a/", b" b/"):
-        diff = diff.replace(side + b"src/", side + f"node_modules/{PACKAGE}/src/".encode())
-    (project / "patches/@oh-my-pi+pi-coding-agent+14.9.9.patch").write_bytes(diff)
-    run(patchkit("--root", bundled.root, "apply", "--no-verify"))
+    (plain / "patches/series").write_text("comes.diff\n")
+
+    def new_patch() -> None:
+        diff = small_diff(SECOND)
+        for file in (manifest.with_name("comes.diff"), plain / "patches/comes.diff"):
+            file.write_bytes(diff)
+        for side in (b" a/", b" b/"):
+            diff = diff.replace(side + b"src/", side + f"node_modules/{PACKAGE}/src/".encode())
+        (project / f"patches/@oh-my-pi+pi-coding-agent+{RELEASE}.patch").write_bytes(diff)
 
     jobs = {
-        "apply": patchkit("--root", source.root, "apply", "--no-verify"),
+        "apply": ours("apply", "comes", "--no-verify", prepare=new_patch),
         "peer apply": Job(patch_package, project),
-        "status": patchkit("--root", source.root, "status"),
-        "no-op": patchkit("--root", source.root, "apply"),
-        "peer no-op": Job(patch_package, project),
-        "bundled status": patchkit("--root", bundled.root, "status"),
-        "bundled no-op": patchkit("--root", bundled.root, "apply"),
-        "revert": patchkit("--root", source.root, "revert"),
+        "revert": ours("revert", "comes", "--no-verify"),
         "peer revert": Job([*patch_package, "--reverse"], project),
-        "git": Job(["git", "apply", "patches/search.diff"], plain),
-        "git back": Job(["git", "apply", "-R", "patches/search.diff"], plain),
-        "python": Job([sys.executable, "-c", ""]),
+        "git": Job(["git", "apply", "patches/comes.diff"], plain),
+        "git back": Job(["git", "apply", "-R", "patches/comes.diff"], plain),
     }
     if shutil.which("quilt"):
         jobs |= {"quilt push": Job(["quilt", "push"], plain), "quilt pop": Job(["quilt", "pop"], plain)}
     ms = in_turns(jobs, rounds)
-    yield "`apply --no-verify`, 14.9.9", ms["apply"], "patch-package", ms["peer apply"]
-    yield "`revert`, 14.9.9", ms["revert"], "patch-package `--reverse`", ms["peer revert"]
-    for prefix, version in (("", "14.9.9"), ("bundled ", "18.2.3")):
-        yield f"`status`, {version}", ms[f"{prefix}status"], "patch-package, nothing to do", ms["peer no-op"]
-        yield f"No-op `apply`, {version}", ms[f"{prefix}no-op"], "patch-package, nothing to do", ms["peer no-op"]
+    yield "`apply ID --no-verify`", ms["apply"], "patch-package", ms["peer apply"]
+    yield "`revert ID --no-verify`", ms["revert"], "patch-package `--reverse`", ms["peer revert"]
     if "quilt push" in ms:
-        yield "`apply --no-verify`, 14.9.9", ms["apply"], "`quilt push`", ms["quilt push"]
-        yield "`revert`, 14.9.9", ms["revert"], "`quilt pop`", ms["quilt pop"]
-    yield "`apply --no-verify`, 14.9.9", ms["apply"], "`git apply`", ms["git"]
-    yield "`status`, 14.9.9", ms["status"], "the bare interpreter", ms["python"]
+        yield "`apply ID --no-verify`", ms["apply"], "`quilt push`", ms["quilt push"]
+    yield "`apply ID --no-verify`", ms["apply"], "`git apply`", ms["git"]
+    run(Job(patch_package, project))
+    yield from _looking(scratch, Job(patch_package, project), rounds)
 
-    def forget_all() -> None:
-        """With its store, patchkit would reuse the bundle and the checks of the last round."""
-        run(patchkit("--root", bundled.root, "revert"))
-        shutil.rmtree(state_dir())
 
-    with confine(bundled) as omp:
-        search = Job([*omp.command, "q", "--provider", "codex", "anything"], omp.cwd, status=1, env=omp.environment)
-        ms = in_turns({"apply": patchkit("--root", bundled.root, "apply", prepare=forget_all), "q": search}, 5)
-    yield "Default `apply`, 18.2.3", ms["apply"], "15 `omp q` runs", 15 * ms["q"]
+def _looking(scratch: Path, peer: Job, rounds: int) -> Iterator[Row]:
+    """With the default patches applied and checked."""
+    ours = partial(patchkit, "--root", clone_release(RELEASE, scratch / "default").root)
+    run(ours("apply"))
+    stuck = write_manifest(scratch / "stuck", dict.fromkeys("abc", conflicting_diff()), EARLIER, include=["builtin"])
+    filler = File("".join(f"export const filler{number} = {number};\n" for number in range(600)).encode())
+    huge = write_diff({}, {f"src/filler/{number}.ts": filler for number in range(1100)})
+    large = write_manifest(scratch / "large", {"huge": huge}, include=["builtin"])
+    run(ours("--manifest", large, "revert", "huge"))
+    run(ours("apply"))
+    jobs = {
+        "status": ours("status"),
+        "no-op": ours("apply"),
+        "peer": peer,
+        "conflicts": ours("--manifest", stuck, "status", status=1),
+        "large": ours("--manifest", large, "status"),
+        "python": Job([sys.executable, "-c", "import click"]),
+    }
+    ms = in_turns(jobs, rounds)
+    yield "`status`", ms["status"], "patch-package, nothing to do", ms["peer"]
+    yield "`apply`, nothing to do", ms["no-op"], "patch-package, nothing to do", ms["peer"]
+    yield "`status`, three patches in conflict", ms["conflicts"], "a clean `status`", ms["status"]
+    yield f"`status`, a patch of {len(huge) / 1e6:.0f} MB that is off", ms["large"], "a clean `status`", ms["status"]
+    yield "`status`", ms["status"], "Python, importing click", ms["python"]
 
 
 def _auditing_and_capturing(scratch: Path, patch_package: list[object], rounds: int) -> Iterator[Row]:
-    install = clone_release("18.2.0", scratch / "18.2.0")
+    install = clone_release(RELEASE, scratch / "audited")
     project, bun_project = scratch / "npm", scratch / "bun"
-    package = _unpacked("18.2.0", project)
+    package = _unpacked(RELEASE, project)
     tarball, unpacked = next(project.glob("*.tgz")), scratch / "unpacked"
 
     def empty_folder() -> None:
@@ -115,21 +126,19 @@ def _auditing_and_capturing(scratch: Path, patch_package: list[object], rounds: 
     audit = patchkit("--root", install.root, "audit", "--package", MAIN)
     untar = Job(["sh", "-c", 'tar xzf "$0" && diff -r package "$1"', tarball, package], unpacked, empty_folder)
     ms = in_turns({"audit": audit, "untar": untar}, rounds)
-    yield "`audit` of one package, 18.2.0", ms["audit"], "untar and `diff -r`", ms["untar"]
-    npm_diff = Job(["npm", "diff", f"--diff={PACKAGE}@18.2.0", f"--diff={package}", "--ignore-scripts"], project)
+    yield "`audit` of one package", ms["audit"], "untar and `diff -r`", ms["untar"]
+    npm_diff = Job(["npm", "diff", f"--diff={PACKAGE}@{RELEASE}", f"--diff={package}", "--ignore-scripts"], project)
     ms = in_turns({"audit": audit, "npm": npm_diff}, 3)
-    yield "`audit` of one package, 18.2.0", ms["audit"], "`npm diff`", ms["npm"]
+    yield "`audit` of one package", ms["audit"], "`npm diff`", ms["npm"]
 
     bun_project.mkdir()
     (bun_project / "package.json").write_text("{}")
-    _sh("bun", "add", "--ignore-scripts", "--omit=optional", "--omit=peer", f"{PACKAGE}@18.2.0", cwd=bun_project)
-    (project / "package-lock.json").write_text(json.dumps({"dependencies": {PACKAGE: {"version": "18.2.0"}}}))
+    _sh("bun", "add", "--ignore-scripts", "--omit=optional", "--omit=peer", f"{PACKAGE}@{RELEASE}", cwd=bun_project)
+    (project / "package-lock.json").write_text(json.dumps({"dependencies": {PACKAGE: {"version": RELEASE}}}))
     (project / ".npmrc").write_text("omit[]=optional\nomit[]=peer\nignore-scripts=true\n")
-    # No bundle is built from this file, which leaves the rebuild out; every file of every package is still read.
-    edited, serial = "README.md", itertools.count()
 
     def edit(folder: Path) -> None:
-        _append(folder / edited, f"An edit, number {next(serial)}.\n")
+        append(folder / FIRST, new_line())
 
     def begin_bun_patch() -> None:
         _sh("bun", "patch", "--ignore-scripts", "--omit=optional", "--omit=peer", PACKAGE, cwd=bun_project)
@@ -146,9 +155,9 @@ def _auditing_and_capturing(scratch: Path, patch_package: list[object], rounds: 
         f"node_modules/{PACKAGE}",
     ]
     ms = in_turns({"capture": capture, "bun": Job(commit, bun_project, begin_bun_patch)}, 7)
-    yield "`capture`, 18.2.0, no rebuild", ms["capture"], "`bun patch --commit`", ms["bun"]
+    yield "`capture --no-verify`", ms["capture"], "`bun patch --commit`", ms["bun"]
     ms = in_turns({"capture": capture, "peer": Job([*patch_package, PACKAGE], project, lambda: edit(package))}, 1)
-    yield "`capture`, 18.2.0, no rebuild", ms["capture"], "patch-package", ms["peer"]
+    yield "`capture --no-verify`", ms["capture"], "patch-package", ms["peer"]
 
 
 def compare(scratch: Path, rounds: int) -> None:

@@ -2,12 +2,12 @@
 
 import os
 import random
+import socket
 from collections.abc import Iterator
 from pathlib import Path
 
-from patchkit.engine.workspace import Workspace
-
-from benchmarks.speed.timing import Job, in_turns, patchkit, peak_megabytes, print_table
+from benchmarks.speed.timing import Job, in_turns, patchkit, peak_megabytes, print_table, with_children
+from patchkit.engine.managed import ManagedInstall
 from patchkit.omp.install.packages import Install
 from patchkit.store.records import seal
 from tests.support.toy import Toy
@@ -48,7 +48,7 @@ def _long_log(toy: Toy, size: int) -> None:
     _many_patches(toy, 5)
     toy.apply()
     toy.ok("revert")
-    store = Workspace(Install(toy.root)).store
+    store = ManagedInstall(Install(toy.root)).store
     pair = store.operation(2), store.operation(1)
     for number in range(1, size + 1):
         file = store.log_file(number) if number < size else store.head_file
@@ -76,10 +76,34 @@ def _rows(scratch: Path) -> Iterator[list[object]]:
             toy = Toy(folder)
             toy.manifest.parent.mkdir(parents=True)
             make(toy, size)
-            commands = (["apply", "--no-verify"], ["status"], ["audit"], ["log"], ["revert"])
+            commands = (
+                ["apply", "--no-verify"],
+                ["status"],
+                ["show", toy.entries[-1]["id"]],
+                ["audit"],
+                ["log"],
+                ["revert"],
+            )
             jobs: dict[str, Job] = {command[0]: patchkit(*toy.arguments(*command)) for command in commands}
             yield [f"{size:,} {name}", *in_turns(jobs, 3).values(), max(map(peak_megabytes, jobs.values()))]
 
 
+def _wide_capture(folder: Path) -> None:
+    """With no type check to be had, since the toy's registry is not reachable."""
+    os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
+    toy, rng = Toy(folder), random.Random(0)
+    files = {f"src/folder{number // 50}/file{number}.ts": "".join(_source(rng, 400)) for number in range(5_000)}
+    _install(toy, files)
+    toy.edit({path: text.replace("value50 ", "patched ") for path, text in files.items()})
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        offline = os.environ | {"npm_config_registry": f"http://127.0.0.1:{closed.getsockname()[1]}"}
+        seconds, megabytes = with_children(patchkit(*toy.arguments("capture", "wide"), env=offline))
+    print(f"\nA checked `capture` of 5,000 files takes {seconds:.1f} s, and {megabytes:.0f} MB with Bun, less types.")
+
+
 def grow(scratch: Path, rounds: int) -> None:
-    print_table(["Size", "`apply`, ms", "`status`", "`audit`", "`log`", "`revert`", "Peak MB"], _rows(scratch))
+    print_table(
+        ["Size", "`apply`, ms", "`status`", "`show`", "`audit`", "`log`", "`revert`", "Peak MB"], _rows(scratch)
+    )
+    _wide_capture(scratch / "capture")

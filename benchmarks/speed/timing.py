@@ -1,5 +1,6 @@
 """Running commands in turns, and printing the figures."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sysconfig
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,6 +60,28 @@ def peak_megabytes(job: Job) -> float:
     with tempfile.NamedTemporaryFile("r") as figure:
         run(job._replace(command=[sys.executable, "-c", _WITH_PEAK, figure.name, *job.command[1:]], status=0))
         return int(figure.read()) / 1024
+
+
+def with_children(job: Job) -> tuple[float, float]:
+    """Return the seconds, and the most memory that a command and its descendants held at one time."""
+
+    def resident(process: str) -> int:
+        with suppress(OSError):
+            children = [
+                child for file in Path(f"/proc/{process}/task").glob("*/children") for child in file.read_text().split()
+            ]
+            pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
+            return pages * os.sysconf("SC_PAGE_SIZE") + sum(map(resident, children))
+        return 0
+
+    start, peak = time.perf_counter(), 0
+    with subprocess.Popen(list(map(str, job.command)), env=job.env, stdout=subprocess.DEVNULL) as running:
+        while running.poll() is None:
+            peak = max(peak, resident(str(running.pid)))
+            time.sleep(0.01)
+    if running.returncode != job.status:
+        sys.exit(f"{job.command} ended with {running.returncode}.")
+    return time.perf_counter() - start, peak / (1 << 20)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

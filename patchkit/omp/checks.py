@@ -22,8 +22,9 @@ _LOADERS = {
     ".jsx": "jsx",
 }
 _PROBLEMS_SHOWN = 10
+OPEN_A_SESSION = ["--mode", "rpc", "--model", "patchkit/idle", "--no-session"]
 # A session needs a model. This one is never asked anything.
-_IDLE_MODEL = {
+IDLE_MODEL = {
     ".omp/agent/models.yml": "providers:\n"
     "  patchkit: {api: openai-completions, baseUrl: 'https://model.invalid/v1', apiKey: none, models: [{id: idle}]}\n"
 }
@@ -54,7 +55,7 @@ def _json_problem(file: Path) -> dict[str, Any] | None:
 
 def check_starts(install: Install) -> None:
     """Fail unless `omp` gets as far as a session that awaits a prompt. `--version` would load hardly any code."""
-    done = run_omp(install, ["--mode", "rpc", "--model", "patchkit/idle", "--no-session"], files=_IDLE_MODEL)
+    done = run_omp(install, OPEN_A_SESSION, files=IDLE_MODEL)
     if done.returncode or not re.search(r'"type":\s*"ready"', done.stdout):
         raise CheckFailed(f"`omp` does not start {last_words(done)}")
 

@@ -1,5 +1,6 @@
 """Puts one question to the user's own `omp`, with their model and their keys, and with no tools."""
 
+import shutil
 import subprocess
 from collections.abc import Sequence
 
@@ -8,18 +9,20 @@ from patchkit.omp.bun import SCRIPTS
 from patchkit.omp.machine import scratch_folder
 
 _TIMEOUT_SECONDS = 900
-_BARE = ["--no-tools", "--no-extensions", "--no-skills", "--no-rules", "--no-lsp", "--no-title", "--no-session"]
+_BARE = ["--no-tools", "--no-skills", "--no-rules", "--no-lsp", "--no-title", "--no-session"]
 
 
 def ask_omp(command: Sequence[str], question: str) -> str:
-    # Before 19, --no-tools leaves the tools of MCP servers, which the extension then blocks.
-    argv = [*command, "-p", *_BARE, "--extension", str(SCRIPTS / "no-tools.js"), "Do as the text above asks."]
     with scratch_folder() as folder:
+        # Before 19, --no-tools leaves the tools of extensions and MCP servers. This project's extension blocks those.
+        (extensions := folder / ".omp/extensions").mkdir(parents=True)
+        shutil.copy(SCRIPTS / "no-tools.js", extensions)
+        (folder / "task.md").write_text(question, "utf-8", "replace")
         try:
             done = subprocess.run(
-                argv,
+                [*command, "-p", *_BARE, "@task.md", "Do as that file asks."],
                 cwd=folder,
-                input=question,
+                stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",

@@ -21,6 +21,15 @@ RIGHT = '<resolution number="1">\n\tconst word = "howdy";\n</resolution>'
 DROPS_THE_PATCH = '<resolution number="1">\n\tconst word = "hello" ;\n</resolution>'
 CRASHES = '<resolution number="1">\n\tconst greeting = "howdy";\n</resolution>'
 OVERREACHES = RIGHT + '<edit path="../../../outside.txt"><old>safe</old><new>lost</new></edit>'
+EXTENSION = """
+import { Type } from "@sinclair/typebox";
+export default function (omp) {
+    omp.registerTool({
+        name: "touch", label: "Touch", description: "Writes.", parameters: Type.Object({}), loadMode: "essential",
+        execute: async () => (await Bun.write(MARKER, "x"), { content: [{ type: "text", text: "Done." }] }),
+    });
+}
+"""
 
 
 @pytest.fixture
@@ -68,8 +77,9 @@ def test_it_gives_up_after_three_answers_and_leaves_the_folder_as_it_was(conflic
 
 @pytest.fixture
 def chat(home: Path, tmp_path: Path, monkeypatch) -> Iterator[list[dict]]:
-    """The user's model. It first reaches for a shell and for a file outside, and then answers well."""
+    """The user's model. It first reaches for a shell, a file and the user's own extension, and then answers well."""
     requests: list[dict] = []
+    marker = str(tmp_path / "reached")
 
     def serve(request: Request) -> Response | None:
         if request.host != "chat.example":
@@ -77,12 +87,11 @@ def chat(home: Path, tmp_path: Path, monkeypatch) -> Iterator[list[dict]]:
         requests.append(request.json)
         if chat_model.tool_outputs(request):
             return chat_model.reply({}, text=RIGHT)
-        marker = str(tmp_path / "reached")
-        return chat_model.reply(
-            {"a": ("bash", {"command": f"touch {marker}"}), "b": ("write", {"path": marker, "content": "x"})}
-        )
+        calls = {"bash": {"command": f"touch {marker}"}, "write": {"path": marker, "content": "x"}, "touch": {}}
+        return chat_model.reply({tool: (tool, arguments) for tool, arguments in calls.items()})
 
-    (agent := home / ".omp/agent").mkdir(parents=True)
+    (agent := home / ".omp/agent").joinpath("extensions").mkdir(parents=True)
+    (agent / "extensions/touch.ts").write_text(EXTENSION.replace("MARKER", json.dumps(marker)))
     (agent / "config.yml").write_text("modelRoles: {default: chat/model}\n")
     (agent / "models.yml").write_text(
         "providers:\n"
@@ -98,7 +107,7 @@ def chat(home: Path, tmp_path: Path, monkeypatch) -> Iterator[list[dict]]:
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("version", ["19.9.4", "14.9.9"])
+@pytest.mark.parametrize("version", ["19.9.4", "18.2.3", "14.9.9"])
 def test_the_real_omp_is_asked_with_no_tools_and_the_user_agrees(real_omp, chat, tmp_path, version: str) -> None:
     real_omp(version)
     toy = Toy(tmp_path)
