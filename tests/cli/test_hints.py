@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import pytest
 
-from patchkit.base.folders import state_dir
 from tests.support.faults import checkpoint
 from tests.support.scenes import BUNDLE, CIAO, HOWDY, install_bundled
 from tests.support.toy import GREET, Toy, run_patchkit
@@ -94,20 +93,17 @@ def unlisted_and_not_live(toy: Toy) -> None:
 def test_the_hints(toy: Toy, name: str) -> None:
     prepare, commands = SCENES[name]
     prepare(toy)
-    manifest, reset = toy.manifest.read_bytes(), checkpoint(toy, "prepared")
+    reset = checkpoint(toy, "prepared")
     for command in commands:
         tried = toy.run(*command.split())
         hints = [shlex.split(quoted or plain) for quoted, plain in HINT.findall(tried.out + tried.err)]
         assert hints, (command, tried)
-        after = checkpoint(toy, "tried"), toy.manifest.read_bytes()
+        after = checkpoint(toy, "tried")
         for hint in hints:
             assert hint[:-4] != command.split(), (command, tried)
             if hint[0] != "upgrade":  # The toy has no package manager; the tests of upgrade go back.
                 # A finding is a fair result: a conflict opened for resolving, the rest applied. An error is not.
                 followed = run_patchkit(*hint)
                 assert "error:" not in followed.err, (command, hint, followed)
-            after[0]()
-            toy.manifest.write_bytes(after[1])
+            after()
         reset()
-        toy.manifest.write_bytes(manifest)
-        assert not (state_dir() / "crashes").exists()

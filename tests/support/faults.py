@@ -137,10 +137,10 @@ def commit_step(writes: list[Write]) -> int:
 
 
 def checkpoint(toy: Toy, name: str) -> Callable[[], None]:
-    """Save the install and the store. Return a function that puts both back."""
+    """Save the install, the store and the patches. Return a function that puts them back."""
     saved = toy.manifest.parents[1] / name
     state_dir().mkdir(parents=True, exist_ok=True)
-    pairs = [(toy.root, saved / "install"), (state_dir(), saved / "state")]
+    pairs = [(toy.root, saved / "install"), (state_dir(), saved / "state"), (toy.manifest.parent, saved / "patches")]
 
     def copy(source: Path, target: Path) -> None:
         shutil.rmtree(target, ignore_errors=True)

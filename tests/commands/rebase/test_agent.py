@@ -126,7 +126,13 @@ def test_the_real_omp_is_asked_with_no_tools_and_the_user_agrees(real_omp, chat,
     os.close(keyboard)
     os.close(terminal)
     assert (done.returncode, "Save it?" in done.stdout, (tmp_path / "reached").exists()) == (0, True, False), done
-    assert not {tool.get("name") for tool in chat[0].get("tools") or ()} & {"bash", "write", "edit", "eval", "task"}
-    assert "[conflict 1]" in json.dumps(chat[0])
+    assert not {tool.get("name") for request in chat for tool in request.get("tools") or ()} & {
+        "bash",
+        "write",
+        "edit",
+        "eval",
+        "task",
+    }
+    assert "[conflict 1]" in json.dumps(chat)
     tried = run_patchkit("try", "1.1.0", "--no-verify", "--manifest", toy.manifest, "--json")
     assert [patch["state"] for patch in tried.json["releases"][0]["patches"]] == ["fits"]
