@@ -9,6 +9,7 @@ from patchkit.base.tree import Changes, File, Overlay, Tree
 from patchkit.diffs.align import matching_lines
 from patchkit.diffs.hunks import Target, has_blob_id
 from patchkit.diffs.lines import join_lines, split_lines, without_spaces
+from patchkit.diffs.mend import likeliest_tabs
 from patchkit.diffs.model import Diff, FileDiff, Hunk
 
 # Stands in the base wherever a change's place is a guess. No release has this line, so a merge stops there.
@@ -131,8 +132,9 @@ def _regions(target: Target, lines: list[str], hunks: list[Hunk]) -> list[_Regio
             misfits.append(hunk.without_padding())
     if misfits:
         likeness = _Likeness(target, lines)
+        present = {line.rstrip() for line in lines}
         for hunk in misfits:
-            regions.append(likeness.region(hunk, regions))
+            regions.append(likeness.region(likeliest_tabs(hunk, present), regions))
     apart: list[_Region] = []
     for start, end, body in sorted(regions, key=lambda region: region[:2]):
         if apart and (shared := apart[-1].end - start) > 0:

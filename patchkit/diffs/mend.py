@@ -48,6 +48,14 @@ def mend_hunks(hunks: list[Hunk], file: Finder) -> list[Hunk]:
     return [hunk if tabs or _shows_indentation(hunk) else _with_tabs(hunk, way) for hunk, tabs in readings]
 
 
+def likeliest_tabs(hunk: Hunk, file: set[str]) -> Hunk:
+    """For a hunk that fits nowhere: give it back its tabs, if more of its lines then stand in the file."""
+    if any("\t" in line for line in hunk.lines):
+        return hunk
+    forms = (hunk._replace(lines=[line[0] + tabs.restored(line[1:]) for line in hunk.lines]) for tabs in _TABS)
+    return max([hunk, *forms], key=lambda form: sum(line.rstrip() in file for line in form.old))
+
+
 def why_no_match(hunk: Hunk, file: Finder) -> str:
     """Complete "the hunk ..." for one that fits nowhere."""
     if places := _Mender(file).places(hunk.without_padding()):

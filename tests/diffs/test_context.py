@@ -71,6 +71,14 @@ def test_a_guess_between_twins_is_a_conflict(change):
     assert "function second" in outside_markers(result["f.ts"])[0]
 
 
+def test_a_conflict_is_shown_with_the_files_tabs():
+    old = f"function only() {{\n{BODY}}}\n"
+    result, _ = merged(
+        diff_of(old, old.replace("target", "mine")).replace(b"\t", b"  "), old.replace("target", "theirs")
+    )
+    assert "\n\tmine();\n" in result["f.ts"] and "  " not in result["f.ts"]
+
+
 def test_code_that_is_gone_is_a_conflict():
     for target in ({"f.ts": "other();\n" * 50}, {"g.ts": "other();\n"}):
         result, marked = merged(diff_of(TEXT, edited(TEXT, n30="mine()")), target)
