@@ -73,3 +73,13 @@ def annotate_errors(standing: Callable[[], str] = lambda: NOTHING_CHANGED) -> It
         if not getattr(error, "__notes__", None) and not isinstance(error, CheckFailed):
             error.add_note(standing())
         raise
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Say in any error which patch or file it is about."""
+    try:
+        yield
+    except PatchkitError as error:
+        error.message = f"{name}: {error.message}"
+        raise

@@ -19,11 +19,11 @@ class HunkText(NamedTuple):
     padding: int
 
 
-def read_hunk(lines: list[str], start: int) -> tuple[HunkText, int]:
-    """Return the hunk whose header is at `start`, and the line after it."""
+def read_hunk(lines: list[str], start: int, is_git: bool) -> tuple[HunkText, int]:
+    """Return the hunk whose header is at `start`, and the line after it. In git's format no file starts with `---`."""
     header = _HEADER.match(lines[start])
     stated = (int(header[2] or 1), int(header[4] or 1)) if header else None
-    end = _end_by_counts(lines, start + 1, *stated) if stated else None
+    end = _end_by_counts(lines, start + 1, *stated, is_git) if stated else None
     if end is None or _goes_on(lines, end):
         end = _end_by_looks(lines, start, end or start + 1)
     # Empty lines at the end are context without its space, or only the gap after a hunk whose counts are too high.
@@ -60,7 +60,7 @@ def _tagged(line: str) -> str:
     return "\\ No newline at end of file\n" if line[0] == "\\" else f" {line}"
 
 
-def _end_by_counts(lines: list[str], at: int, old: int, new: int) -> int | None:
+def _end_by_counts(lines: list[str], at: int, old: int, new: int, is_git: bool) -> int | None:
     while at < len(lines) and (tag := lines[at][0]) in _TAGS and (old > 0 or new > 0 or tag == "\\"):
         if tag == "-" and (old, new) != (1, 1) and _starts_file(lines, at):
             return None
@@ -70,11 +70,11 @@ def _end_by_counts(lines: list[str], at: int, old: int, new: int) -> int | None:
     if (old, new) != (0, 0):
         return None
     # Counts that are one too high would take in the next file's names, or a mail's signature.
-    is_greedy = _is_signature(lines, at - 1) or (_starts_file(lines, at - 2) and _changes_alone(lines, at - 3))
-    return None if is_greedy else at
+    takes_names = not is_git and _starts_file(lines, at - 2) and _has_change(lines, at - 3)
+    return None if takes_names or _is_signature(lines, at - 1) else at
 
 
-def _changes_alone(lines: list[str], at: int) -> bool:
+def _has_change(lines: list[str], at: int) -> bool:
     """Whether the hunk that reaches to this line has a change so far."""
     while lines[at][0] not in "+-@":
         at -= 1

@@ -39,7 +39,7 @@ def read_sections(lines: list[str]) -> list[Section]:
             sections.append(section)
             last, at = section if has_hunks else None, end
         elif last and line.startswith("@@") and not line.startswith("@@@"):
-            hunk, at = read_hunk(lines, at)
+            hunk, at = read_hunk(lines, at, "diff --git" in last.fields)
             last.hunks.append(hunk)
             follows_hunk = True
         else:

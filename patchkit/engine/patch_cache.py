@@ -1,9 +1,9 @@
 """What all the stacks of one command share: parsed diffs, and the releases that patches were made on."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 
-from patchkit.base.errors import PatchkitError, Unavailable
+from patchkit.base.errors import PatchkitError, Unavailable, naming
 from patchkit.base.memo import recall, remember
 from patchkit.base.tree import Changes, File, Tree, first_copy_path
 from patchkit.diffs.model import Diff
@@ -15,15 +15,6 @@ from patchkit.omp.install.packages import Install
 from patchkit.omp.releases.published import Published, release_tree
 
 _SAMPLED_PATHS = 20
-
-
-@contextmanager
-def _naming(patch: Patch) -> Iterator[None]:
-    try:
-        yield
-    except PatchkitError as error:
-        error.message = f"{patch.id}: {error.message}"
-        raise
 
 
 class PatchCache:
@@ -40,7 +31,7 @@ class PatchCache:
         if content not in self._diffs:
             from patchkit.diffs.parse import parse_diff
 
-            with _naming(patch):
+            with naming(patch.id):
                 diff = parse_diff(self.catalog.read(content), tree)
             self.require_writable(patch, diff.paths)
             self._diffs[content] = diff
@@ -56,7 +47,7 @@ class PatchCache:
         return [*patch.recipe.files, *paths]
 
     def require_writable(self, patch: Patch, paths: Iterable[str]) -> None:
-        with _naming(patch):
+        with naming(patch.id):
             for path in paths:
                 if self._install and path not in self._allowed:
                     _require_patchable(self._install, path)

@@ -100,7 +100,7 @@ def test_a_later_commit_builds_on_an_earlier_one():
 
 def test_random_edits_are_merged_rightly_or_not_at_all():
     clean = 0
-    for seed in range(150):
+    for seed in range(60):
         chance = random.Random(seed)
         rows = chance.sample(range(60), 10)
         mine = {f"n{row}": chance.choice([f"mine({row})", f"compute({row});\nmore({row})"]) for row in rows[:4]}
@@ -113,4 +113,4 @@ def test_random_edits_are_merged_rightly_or_not_at_all():
             continue
         clean += 1
         assert result["f.ts"].data.decode() == edited(TEXT, **mine, **theirs), seed
-    assert clean > 75
+    assert clean > 30

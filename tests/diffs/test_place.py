@@ -143,3 +143,8 @@ def test_a_long_file_of_near_identical_lines():
     raw = diff_of("".join(lines), "".join(edited), index=True)
     assert raw.count(b"\n@@") == 100
     assert applied(raw, one("".join(lines))) == one("".join(edited))
+
+
+def test_a_hunk_may_end_in_lines_that_look_like_a_files_names():
+    raw = f"diff --git a/f.ts b/f.ts\n{HEADER}@@ -1,2 +1 @@\n-a\n--- x\n+++ y\n@@ -4 +3 @@\n-c\n+d\n"
+    assert applied(raw, one("a\n-- x\nb\nc\n")) == one("++ y\nb\nd\n")

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from patchkit.base.errors import PatchkitError, capped
+from patchkit.base.errors import PatchkitError, capped, naming
 from patchkit.base.tree import Tree, split_path
 from patchkit.commands.authoring.capturable import BUNDLE_REASON, DASHBOARD_REASON
-from patchkit.commands.importing.sources import Incoming, naming
+from patchkit.commands.importing.sources import Incoming
 from patchkit.diffs.model import Diff
 from patchkit.omp.entry import is_dashboard_source
 

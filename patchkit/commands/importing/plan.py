@@ -96,9 +96,9 @@ class _Planner:
         self._releases = Releases(self._installed, self._release)
 
     def _release(self, version: str) -> Published | None:
-        return (
-            self._snapshot.published if self._snapshot and version == self._installed else self._cache.release(version)
-        )
+        if self._snapshot and version == self._installed:
+            return self._snapshot.published
+        return self._cache.release(version)
 
     def _declared_base(self, patch: Incoming) -> str | None:
         return self._request.base or (patch.exported or {}).get("base")
@@ -121,9 +121,10 @@ class _Planner:
             hint = "Name another id with --id, or add --force to make this a variant of it."
             raise Finding(f"The manifest has a patch {patch_id} already.", hint)
         exported = patch.exported or {}
-        (variant, paths), note = (
-            (self._as_exported(patch, patch_id, diff), "") if exported else self._fit(patch, patch_id, diff)
-        )
+        if exported:
+            (variant, paths), note = self._as_exported(patch, patch_id, diff), ""
+        else:
+            (variant, paths), note = self._fit(patch, patch_id, diff)
         self._require_room(patch_id, variant)
         self._catalog.add(patch_id, variant, exported.get("partial", False))
         summary = self._request.summary if is_last or not exported else None
@@ -163,7 +164,7 @@ class _Planner:
                 if version == base:
                     note = f"It does not fit OMP {base}, which --base names: {conflict.message}"
                 elif version == self._installed and isinstance(conflict, AlreadyThere):
-                    note = conflict.message
+                    note = f"{conflict.message}, unless the diff was made the wrong way round"
                     break
         note = note or f"It fits none of the releases that were tried as its base ({', '.join(tried) or 'none'})"
         requires = fitter.neighbours(self._catalog.added.values(), self.reference(patch))
@@ -177,7 +178,7 @@ class _Planner:
             hint = "Choose another id, or name the diff's base with --base."
             raise Finding(f"{patch_id} has a variant already, and no base was found for this one.", hint)
         if listed.recipe.base in (variant.base, None) and not self._request.replace:
-            which = f" for OMP {variant.base}" * bool(variant.base)
+            which = f" for OMP {variant.base}" * bool(listed.recipe.base)
             raise Finding(f"{patch_id} has a variant{which} already.", "Choose another id, or add --force.")
 
     def judged(self, patches: list[Planned]) -> list[Planned]:

@@ -4,13 +4,13 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from patchkit.base.errors import PatchkitError
+from patchkit.base.errors import PatchkitError, naming
 from patchkit.base.tree import SCOPE, Tree
 from patchkit.diffs.parse import MAX_DIFF_BYTES, Diff, PatchFile, decode, parse_diff
 from patchkit.diffs.paths import package_of_patch_file
@@ -33,15 +33,6 @@ class Incoming(NamedTuple):
     exported: dict[str, Any] | None = None  # All that an exported file says about it.
     origin: Tree | None = None  # The very files that it was made on, if they came with it.
     unpublished: Sequence[str] = ()  # Files that its source has left out already.
-
-
-@contextmanager
-def naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except PatchkitError as error:
-        error.message = f"{name}: {error.message}"
-        raise
 
 
 def read_diff(file: Path, tree: Tree) -> Diff:
@@ -112,7 +103,12 @@ def _patches_in(raw: bytes, name: str, file_name: str) -> list[Incoming]:
 
 def _exported(fields: dict[str, Any], diff: bytes, name: str) -> Incoming:
     with naming(name := f"{fields['id']} in {name}"):
-        return Incoming(name, PatchFile(diff), fields["id"], fields.get("summary", ""), exported=fields)
+        return Incoming(name, PatchFile(diff), fields["id"], _one_line(fields.get("summary", "")), exported=fields)
+
+
+def _one_line(text: str) -> str:
+    """A stranger's words will be printed on the user's terminal."""
+    return "".join(filter(str.isprintable, " ".join(text.split())))
 
 
 def _subject_and_date(head: str) -> tuple[str, datetime | None]:
@@ -122,8 +118,7 @@ def _subject_and_date(head: str) -> tuple[str, datetime | None]:
     from email.utils import parsedate_to_datetime
 
     mail = message_from_string(re.split(r"\r?\n\r?\n", head, maxsplit=1)[0], policy=policy.default)
-    words = re.sub(r"^(\s*\[[^]]*])+", "", str(mail["Subject"] or "")).split()
-    subject = "".join(filter(str.isprintable, " ".join(words)))
+    subject = _one_line(re.sub(r"^(\s*\[[^]]*])+", "", str(mail["Subject"] or "")))
     with suppress(ValueError):
         date = parsedate_to_datetime(str(mail["Date"]))
         return subject, date if date.tzinfo else date.replace(tzinfo=UTC)
