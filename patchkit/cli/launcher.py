@@ -12,6 +12,7 @@ from patchkit.cli.common import Options, command, finish, with_global_options
 from patchkit.cli.private import catch_up
 from patchkit.cli.status import describe, patch_lines
 from patchkit.commands.apply import chosen_catalog
+from patchkit.commands.launcher.private import download_now
 from patchkit.commands.launcher.refresh import OutOfTime, Refresh
 from patchkit.commands.launcher.script import default_folder, install_launcher, remove_launchers, require_posix
 from patchkit.commands.status import report
@@ -19,11 +20,8 @@ from patchkit.engine.managed import ManagedInstall
 from patchkit.engine.snapshot import take_snapshot
 from patchkit.omp.install.locate import find_original, needs_private, version_of
 from patchkit.omp.install.on_path import commands_on_path, launcher_is_first, path_advice
-from patchkit.omp.install.private import download_private, lock_private, private_installs
-from patchkit.omp.releases import limits
+from patchkit.omp.install.private import private_installs
 
-# A start waits less for the registry than other commands do, because the checks come on top.
-_SILENCE_SECONDS, _REGISTRY_SECONDS = 5, 7
 # However a check hangs, omp starts after this long.
 _PATIENCE_SECONDS = 300
 _FOLDER = click.Path(path_type=Path, file_okay=False)
@@ -103,10 +101,9 @@ def refresh(real: str, running: Path | None) -> None:
     if not sys.stderr.isatty():
         progress.listeners.clear()
         progress.counters.clear()
-    limits.start_command(silence=_SILENCE_SECONDS, seconds=_REGISTRY_SECONDS)
     signal.signal(signal.SIGALRM, _give_up)
     signal.alarm(_PATIENCE_SECONDS)
-    warning = Refresh(real, _say).run(running)
+    warning = Refresh(real, _say, hurried=True).run(running)
     signal.alarm(0)
     if warning:
         _say(warning)
@@ -117,9 +114,7 @@ def refresh(real: str, running: Path | None) -> None:
 @click.argument("version")
 def download(version: str) -> None:
     """Get a private install ready for a later start."""
-    limits.start_command(silence=_SILENCE_SECONDS)
-    with lock_private():
-        download_private(version)
+    download_now(version)
 
 
 for subcommand in (install, remove, refresh, download):

@@ -90,7 +90,7 @@ def plan_placement(snapshot: Snapshot, selection: PatchSelection, placement: Pla
     edits = {path: edit for path, edit in edits.items() if not edit.predates_us or path in after.files}
     require_force(edits, install.entry, flags)
     if writes:
-        require_patchable(install)
+        require_patchable(install, reverting=not after.files)
     return Plan(before, after, writes, edits, [], placement.conflicts)
 
 

@@ -14,7 +14,6 @@ from patchkit.omp.bun import find_bun
 from patchkit.omp.install.locate import find_install
 from patchkit.omp.install.on_path import is_launcher
 from patchkit.omp.install.packages import Install
-from patchkit.omp.install.private import lock_private
 from patchkit.omp.releases.published import release_tree
 from patchkit.omp.sandbox import confine
 from patchkit.oracle.reference.releases import release_of
@@ -114,12 +113,11 @@ def test_a_binary_takes_the_packages_place(real_omp, manifest, tmp_path, monkeyp
     try:
         done = search(old)
         if "still being fetched" in done.stderr:  # That depends on the connection.
-            with lock_private():
-                pass
+            assert "`patchkit apply`" in done.stderr and run_patchkit("apply").status == 0
             done = search(old)
         require_patches_live(done)
     finally:
-        shutil.rmtree(home / ".local/state")
+        shutil.rmtree(home / ".local/state", ignore_errors=True)
 
 
 UPDATER = """

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -21,11 +20,15 @@ from patchkit.omp.install.private import (
     download_private,
     find_private,
     installed_at,
+    is_downloaded,
     lock_private,
     package_in,
     superseded,
 )
 from patchkit.omp.releases import limits
+
+# How long a start waits. A download that gets no answer has ended by then, and is not in the next start's way.
+_DOWNLOAD_SECONDS, _SILENCE_SECONDS = 10, 8
 
 
 def replace_private(original: Path, version: str) -> tuple[Install, dict[str, Path]]:
@@ -67,14 +70,23 @@ def _written_since(modules: Path, moment: float, examined: list[Path]) -> Iterat
                 yield Path(file)
 
 
+def download_now(version: str) -> None:
+    """What the process that `download_in_background` starts does."""
+    limits.start_command(silence=_SILENCE_SECONDS)
+    with lock_private():
+        download_private(version)
+
+
 def download_in_background(version: str) -> None:
-    """Wait for a download until the command's deadline. One that is still moving then goes on without us."""
+    """Wait a little for a download. One that is still moving then goes on without us."""
+    if is_downloaded(version):
+        return
     command = [sys.executable, "-P", "-m", "patchkit", "launcher", "download", version, "--json"]
     download = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
     )
     try:
-        said, _ = download.communicate(timeout=limits.current.deadline - time.monotonic())
+        said, _ = download.communicate(timeout=_DOWNLOAD_SECONDS)
     except subprocess.TimeoutExpired:
         raise Unavailable(f"A copy of OMP {version} to patch is still being fetched, for a later start.") from None
     if download.returncode:

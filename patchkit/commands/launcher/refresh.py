@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -29,6 +29,8 @@ from patchkit.store.store import Store
 
 # A reinstall replaces a whole package, so a few of our files in each show it, and the launcher stays quick.
 _STAMPED_PER_PACKAGE = 2
+# A start waits less for the registry than other commands do, because the checks come on top.
+_SILENCE_SECONDS, _REGISTRY_SECONDS = 4, 6
 _UNKNOWN_STORE = "unknown"
 _MEND_OR_STOP = "Run `patchkit apply` to mend that, or `patchkit launcher remove`."
 
@@ -40,8 +42,8 @@ class OutOfTime(BaseException):
 class Refresh:
     """One look at the real `omp`, as PATH spells it. `say` gets each line as soon as it is known."""
 
-    def __init__(self, spelled: str, say: Callable[[str], None]) -> None:
-        self._command, self._say = Path(spelled).absolute(), say
+    def __init__(self, spelled: str, say: Callable[[str], None], hurried: bool = False) -> None:
+        self._command, self._say, self._hurried = Path(spelled).absolute(), say, hurried
         # fnm gives each shell its own symlink to the folder, and they share one record. A private install has its own.
         self._keys = [os.path.realpath(self._command.parent), spelled]
         self._key = self._keys[0]
@@ -50,6 +52,7 @@ class Refresh:
 
     def run(self, launcher: Path | None, always: bool = False) -> str:
         """Return what `omp` lacks, if anything. Whatever goes wrong becomes such a warning, since it has to start."""
+        self._limit_waiting()
         try:
             state_was_lost = not os.path.lexists(launcher_link())
             with _locked():
@@ -64,6 +67,10 @@ class Refresh:
         except (OSError, OutOfTime) as error:
             self._fail(error)
         return self._outcome.warning
+
+    def _limit_waiting(self) -> None:
+        if self._hurried:
+            limits.start_command(silence=_SILENCE_SECONDS, seconds=_REGISTRY_SECONDS)
 
     def _restore_and_record(self) -> None:
         first_seen = _identity(self._command)
@@ -106,14 +113,12 @@ class Refresh:
             if not install and last.patches:
                 self._say(f"fetching a copy of OMP {version} to patch ...")
                 download_in_background(version)
+                self._limit_waiting()
                 install, rescued = replace_private(self._command, version)
-                self._say_rescued(rescued)
+                for path, copy in rescued.items():
+                    self._say(f"saved your edit of {path} as {copy}")
         if install:
             self._restore_in(ManagedInstall(install, on_path=True), last, private)
-
-    def _say_rescued(self, rescued: Mapping[str, Path]) -> None:
-        for path, copy in rescued.items():
-            self._say(f"saved your edit of {path} as {copy}")
 
     def _restore_in(self, managed: ManagedInstall, last: LastApplied, private: bool) -> None:
         install, snapshot = managed.install, managed.read_consistent(lambda: observe(managed, last))

@@ -79,7 +79,7 @@ def version_of(original: Original) -> str:
 
 
 def needs_private(original: Original) -> bool:
-    return original.install is None or _obstacle(original.install) is not None
+    return original.install is None or bool(_sharing(original.install) or _read_only(original.install))
 
 
 def in_pnpm_store(install: Install) -> bool:
@@ -96,17 +96,22 @@ def _store_around(package: Path) -> str | None:
     return "Bun" if package.match(f"links/{SCOPE}+*@*/node_modules/{SCOPE}/*") else None
 
 
-def _obstacle(install: Install) -> str | None:
+def _sharing(install: Install) -> str | None:
     for name, package in install.loaded.items():
         if manager := _store_around(package.folder):
             subject = "lies" if name == MAIN else f"takes {published_name(name)} from a folder"
             return f"{subject} in {manager}'s store, which other projects share"
+    return None
+
+
+def _read_only(install: Install) -> str | None:
     folders = [install.root, install.root / "src", (install.root / install.entry).parent]
     if any(folder.is_dir() and not os.access(folder, os.W_OK) for folder in folders):
         return "is read-only for you"
     return None
 
 
-def require_patchable(install: Install) -> None:
-    if obstacle := _obstacle(install):
+def require_patchable(install: Install, reverting: bool = False) -> None:
+    """A shared store may get its published files back: patchkit 0.1 did patch Bun's."""
+    if obstacle := (not reverting and _sharing(install)) or _read_only(install):
         raise NeedsLauncher(f"{install.root} {obstacle}.")

@@ -71,6 +71,10 @@ def lock_private() -> Iterator[None]:
         lock.release()
 
 
+def is_downloaded(version: str) -> bool:
+    return _install_in(private_installs() / "ready", version) is not None
+
+
 def download_private(version: str) -> None:
     """Hold the lock. Get a release ready, and leave what `omp` runs as it is. It is ready once it has started."""
     import shutil
@@ -80,7 +84,7 @@ def download_private(version: str) -> None:
     from patchkit.omp.releases.published import keep_as_published
 
     work, ready = private_installs() / "work", private_installs() / "ready"
-    if _install_in(ready, version):
+    if is_downloaded(version):
         return
     for folder in (work, ready):
         shutil.rmtree(folder, ignore_errors=True)

@@ -12,6 +12,7 @@ from patchkit.omp.install.locate import find_install
 from patchkit.omp.install.on_path import identify
 from patchkit.omp.install.packages import PACKAGE
 from tests.support.mirror import compile_toy, install_toy, omp
+from tests.support.released import released_patchkit
 from tests.support.toy import run_patchkit, snapshot
 
 pytestmark = pytest.mark.slow
@@ -139,6 +140,14 @@ def test_buns_global_store_is_refused_also_where_it_holds_only_a_sibling(mirror,
     own.with_name("pi-utils").symlink_to(shared.packages["pi-utils"])
     refused = run_patchkit("--root", own, "apply", "--no-verify")
     assert refused.status == 2 and "takes pi-utils from a folder in Bun's store" in refused.err
+
+
+def test_what_patchkit_0_1_put_into_buns_store_can_be_taken_out(mirror, monkeypatch, tmp_path, home):
+    (home / ".bunfig.toml").write_text('[install]\nlinker = "isolated"\nglobalStore = true\n')
+    install_toy("1.0.0", tmp_path / "bun", monkeypatch)
+    subprocess.run([released_patchkit(), "apply", "--no-verify"], check=True)
+    assert omp()[0]["said"] == "howdy you!"
+    assert run_patchkit("revert").status == 0 and omp()[0]["said"] == "HELLO YOU!"
 
 
 def test_buns_isolated_linker_is_patched_in_place(mirror, monkeypatch, tmp_path, home):
