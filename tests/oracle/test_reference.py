@@ -67,28 +67,25 @@ def test_backend(wanted, chosen):
 
 
 @pytest.mark.parametrize(
-    ("release", "preferred", "choice", "credentials", "expected"),
+    ("release", "preferred", "choice", "logged_in", "expected"),
     [
-        (OLD, None, None, ["codex", "brave"], ["brave", "codex", "exa"]),
-        (OLD, "exa", None, ["codex"], ["exa", "codex"]),
-        (OLD, "brave", None, ["codex"], ["codex", "exa"]),
-        (OLD, "exa", "codex", ["codex"], ["codex"]),
-        (OLD, None, "codex", [], ["exa"]),
-        (MERGING, None, "codex", ["exa"], []),
+        (OLD, None, None, True, ["codex", "exa"]),
+        (OLD, "exa", None, True, ["exa", "codex"]),
+        (OLD, "brave", None, True, ["codex", "exa"]),
+        (OLD, "exa", "codex", True, ["codex"]),
+        (OLD, None, "codex", False, ["exa"]),
+        (MERGING, None, "codex", False, []),
+        (GATEWAY_PATH, None, None, True, ["exa"]),
     ],
 )
-def test_chain(release, preferred, choice, credentials, expected):
-    situation = Situation(release, {"providers": {"webSearch": preferred}}, [], "", credentials)
+def test_chain(release, preferred, choice, logged_in, expected):
+    situation = Situation(release, {"providers": {"webSearch": preferred}}, [], "", logged_in)
     assert [attempt.provider for attempt in chain(situation, choice)] == expected
 
 
 def test_as_a_role_the_gateway_takes_the_place_of_the_login():
-    situation = Situation(ROLES, {}, backend.entries_of(MODELS, ROLES), "q/m", ["anthropic", "codex", "exa"])
-    assert [each.gateway.name if each.gateway else each.provider for each in chain(situation)][:3] == [
-        "anthropic",
-        "q/m",
-        "exa",
-    ]
+    situation = Situation(ROLES, {}, backend.entries_of(MODELS, ROLES), "q/m", logged_in=True)
+    assert [each.gateway.name if each.gateway else each.provider for each in chain(situation)] == ["q/m", "exa"]
 
 
 @pytest.mark.parametrize(
@@ -107,10 +104,10 @@ def test_layers(release, items, sources):
     assert result_of(read_reply(stream(*items), release), release).sources == sources
 
 
-@pytest.mark.parametrize(("credentials", "second"), [(["codex"], "codex"), ([], "q/m")])
-def test_with_a_gateway_path_the_chain_stands_as_written(credentials, second):
+@pytest.mark.parametrize(("logged_in", "second"), [(True, "codex"), (False, "q/m")])
+def test_with_a_gateway_path_the_chain_stands_as_written(logged_in, second):
     config = {"modelRoles": {"web": "p/m"}, "retry": {"fallbackChains": {"web": ["openai-codex/any", "web/exa"]}}}
-    situation = Situation(GATEWAY_PATH, config, backend.entries_of(MODELS, GATEWAY_PATH), "q/m", credentials)
+    situation = Situation(GATEWAY_PATH, config, backend.entries_of(MODELS, GATEWAY_PATH), "q/m", logged_in)
     assert [each.gateway.name if each.gateway else each.provider for each in chain(situation)] == ["p/m", second, "exa"]
 
 

@@ -12,15 +12,12 @@ class Release(NamedTuple):
     forces_search: bool  # sends `tool_choice` to the official backend
     reads_links: bool  # has layers 1 and 2, with its own idea of where an address ends
     validates_models: bool  # discards a models.yml with an incomplete provider
-    has_second_order: bool  # of the providers in the chain
-    exa_needs_key: bool  # unless the user names it
     rejects_empty_reply: bool  # one with no answer, and no source that OMP itself finds
     resolves_commands: bool  # `!command` as a key; headers are resolved like keys
     forgives_cut_stream: bool  # an unfinished last event is no error
     command_reads_preference: bool
     unavailable_choice_fails: bool  # otherwise `--provider` gives way to the chain
     moves_official_backend: bool  # `openai-codex` may have another `baseUrl`
-    has_order_setting: bool  # `providers.webSearchOrder`
     maps_site_terms: bool  # `site:` in a query becomes a provider's own filter
     rejects_reply_without_search: bool
     merges_search_sources: bool  # with the citations; it also normalises them and drops `utm_source=openai`
@@ -46,15 +43,12 @@ def release_of(version: str) -> Release:
         forces_search=number >= (14, 3, 0),
         reads_links=number >= (14, 3, 0),
         validates_models=number >= (15, 1, 0),
-        has_second_order=number >= (15, 9, 0),
-        exa_needs_key=number >= (15, 9, 1),
         rejects_empty_reply=number >= (15, 10, 2),
         resolves_commands=number >= (15, 10, 12),
         forgives_cut_stream=number >= (16, 2, 0),
         command_reads_preference=number >= (16, 2, 6),
         unavailable_choice_fails=(14, 5, 13) <= number < (15, 4, 0) or number >= (17, 0, 5),
         moves_official_backend=number >= (17, 0, 5),
-        has_order_setting=number >= (17, 1, 0),
         maps_site_terms=number >= (17, 1, 2),
         rejects_reply_without_search=number >= (17, 2, 0),
         merges_search_sources=number >= (17, 2, 13),

@@ -118,13 +118,12 @@ def _predict(
     limit: int | None = None,
 ) -> tuple[list[_Hop], Result]:
     """Walk the chain. Addresses with no stand-in are refused, so they change nothing and are left out."""
-    has_codex = setup.logged_in or backend.moved_official(setup.models, release)
     situation = Situation(
         release,
         setup.config,
         _entries(setup, release),
         backend.wanted_model(setup.config, setup.env),
-        ["exa", "codex"] if has_codex else ["exa"],
+        setup.logged_in or bool(backend.moved_official(setup.models, release)),
         backend.wanted_model(setup.config, {}) if in_conversation else "",
     )
     route, result = [], Result("", [], "no provider is available")
@@ -156,7 +155,7 @@ def _provider(route: Sequence[_Hop]) -> str:
 def _urls(attempt: ProviderAttempt, setup: Setup, release: Release) -> list[str]:
     if gateway := attempt.gateway:
         return gateway.urls if release.patched else [gateway.base_url.rstrip("/") + "/responses"]
-    return {"exa": [EXA_URL], "codex": [_official_url(setup, release)]}.get(attempt.provider, [])
+    return [EXA_URL if attempt.provider == "exa" else _official_url(setup, release)]
 
 
 def _official_url(setup: Setup, release: Release) -> str:
