@@ -112,7 +112,9 @@ def _entries(release: Release) -> Iterator[Scenario]:
     providers["chat-model-searches"] = gateway("hosting", "qwen-plus")
     entries = {name: entries_of({"providers": provider}, release)[0] for name, provider in providers.items()}
     *named, chat_model = (entry.name for entry in entries.values())
-    setup = home(*providers.values(), default=chat_model, chain=[*named, "web/hosted"], env=_KEY_VARIABLE)
+    # That its models cannot be had must trouble no search.
+    down = gateway("down", baseUrl="https://down.test/v1", models=None, discovery={"type": "openai-models-list"})
+    setup = home(*providers.values(), down, default=chat_model, chain=[*named, "web/hosted"], env=_KEY_VARIABLE)
     for name, entry in entries.items():
         services = unusual.get(name, Services())._replace(gateway_host=entry.url.split("/")[2])
         yield routing(name, release, setup, services, in_conversation=True)
