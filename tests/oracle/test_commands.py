@@ -50,14 +50,19 @@ def test_a_check_that_cannot_start_fails(toy):
     assert "cannot start" in run.out
 
 
-def test_an_omp_that_never_searches_fails_every_scenario(toy):
+@pytest.mark.parametrize(("version", "status"), [("14.9.9", 1), ("99.0.0", 0)], ids=["known", "unknown"])
+def test_an_omp_that_never_searches_passes_no_scenario(toy, version, status):
+    toy.publish(version)
+    toy.install(version)
     toy.add_patch("howdy", HOWDY, verify=["codex-layered-sources"])
     run = toy.run("verify", "--json")
-    assert run.status == 1
-    assert not any(scenario["passed"] for scenario in run.json["scenarios"])
+    assert run.status == status
+    assert {(each["passed"], each["unknown"]) for each in run.json["scenarios"]} == {(False, status == 0)}
 
 
 def test_output_of_an_unknown_shape_is_a_mismatch(toy):
+    toy.publish("14.9.9")
+    toy.install("14.9.9")
     toy.add_patch("howdy", HOWDY, verify=["codex-layered-sources"])
     (toy.root / "src/cli.ts").write_text('console.log(JSON.stringify({ type: "tool_execution_end", id: 1 }));')
     run = toy.run("verify", "--scenario", "open-page")
