@@ -5,7 +5,7 @@ import { type Connection, postToGateway, postToResponses, responsesUrl } from ".
 import type { SearchResponse } from "../types";
 import { hostOf } from "./domains";
 import { type Options, readOptions } from "./options";
-import { failure, type Reply, readCompletion, readResponses } from "./replies";
+import { failure, type Reply, readCompletion, readResponses, reportedFailure, WrongAddress } from "./replies";
 import { chatRequest, type DashScopeRequest, nativeRequest, responsesBody } from "./requests";
 
 /** The shared hosts (dashscope, dashscope-intl, ...) and each workspace's own. */
@@ -36,7 +36,7 @@ export async function searchDashScope(
 async function accepted(sent: Promise<Response>): Promise<Response> {
 	const response = await sent;
 	if (response.ok) return response;
-	throw failure(`API error (${response.status}): ${await response.text()}`, response.status);
+	throw reportedFailure(await response.text(), response.status);
 }
 
 async function ask(connection: Connection, options: Options, params: Params): Promise<Reply> {
@@ -56,9 +56,9 @@ async function ask(connection: Connection, options: Options, params: Params): Pr
 
 	const native = (kind: "text" | "multimodal") =>
 		complete(nativeRequest(...subject, kind), { "X-DashScope-SSE": "enable" });
-	// Nothing in models.yml tells which address a model lives at. This is DashScope's answer at the wrong one.
+	// Nothing in models.yml tells which address a model lives at.
 	return native("text").catch(error => {
-		if (error instanceof Error && error.message.includes("url error")) return native("multimodal");
+		if (error instanceof WrongAddress) return native("multimodal");
 		throw error;
 	});
 }

@@ -41,8 +41,17 @@ interface Frame extends Completion {
 	error?: { message?: string } | null;
 }
 
-export function failure(message: string, status?: number): SearchProviderError {
-	return new SearchProviderError("codex", `DashScope ${message}`, status);
+export function failure(message: string): SearchProviderError {
+	return new SearchProviderError("codex", `DashScope ${message}`);
+}
+
+/** The model lives at the native API's other address. */
+export class WrongAddress extends SearchProviderError {}
+
+/** An error that DashScope sent. It has no code for a wrong address, only these words. */
+export function reportedFailure(said = "", status?: number): SearchProviderError {
+	const Kind = said.includes("url error") ? WrongAddress : SearchProviderError;
+	return new Kind("codex", `DashScope ${status ? `API error (${status})` : "error"}: ${said}`, status);
 }
 
 /** A stream's events, or the whole body. Its content decides which, since gateways mislabel it. */
@@ -81,7 +90,7 @@ export async function readCompletion(response: Response): Promise<Reply> {
 	let finished = false;
 	const pages: Page[] = [];
 	for await (const frame of frames(response)) {
-		if (frame.error || frame.code) throw failure(`error: ${frame.error?.message ?? frame.message}`);
+		if (frame.error || frame.code) throw reportedFailure(frame.error?.message ?? frame.message);
 		const completion = frame.output ?? frame;
 		const choice = completion.choices?.[0];
 		const message = choice?.delta ?? choice?.message;
