@@ -170,6 +170,7 @@ class _Match(NamedTuple):
     nearness: int
     start: int
     end: int
+    spans_changes: bool  # each of the hunk's changes lies between lines that were found
 
 
 class _Likeness:
@@ -197,6 +198,7 @@ class _Likeness:
         rivals = [match for match in matches if match.end <= best.start or best.end <= match.start]
         is_certain = (
             best.fits_heading
+            and best.spans_changes
             and 2 * best.score >= _whole(hunk)
             and not any(4 * rival.score >= 3 * best.score for rival in rivals)
         )
@@ -227,7 +229,13 @@ class _Likeness:
         offsets = [pivot, *(pivot - 1 - j for _, j in above), *(pivot + 1 + j for _, j in below)]
         start, end = low + row - _extent(above), low + row + 1 + _extent(below)
         score = sum(_weight(keys[offset]) for offset in offsets)
-        return _Match(self._target.fits_heading(hunk, start), score, -abs(start - hunk.old_start), start, end)
+        ends = hunk.lines[: min(offsets)], hunk.lines[max(offsets) + 1 :]
+        # An end that was not found, and that has a change, stands for whatever lines are there now.
+        more = [sum(line[0] != "+" for line in part) * any(line[0] == "-" for line in part) for part in ends]
+        start, end = max(start - more[0], 0), min(end + more[1], len(self._keys))
+        spans_changes = all(line[0] == " " for part in ends for line in part)
+        fits_heading = self._target.fits_heading(hunk, start)
+        return _Match(fits_heading, score, -abs(start - hunk.old_start), start, end, spans_changes)
 
 
 def _whole(hunk: Hunk) -> int:

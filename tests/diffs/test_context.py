@@ -79,6 +79,10 @@ def test_a_conflict_is_shown_with_the_files_tabs():
     assert "\n\tmine();\n" in result["f.ts"] and "  " not in result["f.ts"]
 
 
+def test_a_deletion_of_a_first_line_that_upstream_changed_is_not_lost():
+    assert merged(diff_of(f"first();\n{TEXT}", TEXT), f"reworded();\n{TEXT}")[1] == ["f.ts"]
+
+
 def test_code_that_is_gone_is_a_conflict():
     for target in ({"f.ts": "other();\n" * 50}, {"g.ts": "other();\n"}):
         result, marked = merged(diff_of(TEXT, edited(TEXT, n30="mine()")), target)
