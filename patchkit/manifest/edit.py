@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count, takewhile
 from pathlib import Path
@@ -79,7 +79,7 @@ def save_variant(named: Path | None, patch_id: str, variant: Variant, summary: s
     return save_variants(named, [(patch_id, variant, {"summary": summary})])[0]
 
 
-def save_variants(named: Path | None, variants: Iterable[tuple[str, Variant, Mapping[str, Any]]]) -> list[Saved]:
+def save_variants(named: Path | None, variants: Sequence[tuple[str, Variant, Mapping[str, Any]]]) -> list[Saved]:
     """Write all of them or none. Each comes with its patch's id, and with fields to set on that patch."""
     saved = []
     formers: dict[Path, bytes | None] = {}
@@ -87,8 +87,9 @@ def save_variants(named: Path | None, variants: Iterable[tuple[str, Variant, Map
     try:
         with _editing(named) as (path, document):
             text = manifest_text(named)
-            # Only the ids and `requires` are needed, which are the same for every release.
-            known = {patch.id: patch.requires for patch in load_manifest(path, "0.0.0").patches} if text else {}
+            # `requires` is the same for every release, and for this one the manifest has been read already.
+            listed = load_manifest(path, variants[0][1].base or "0.0.0").patches if text else []
+            known = {patch.id: patch.requires for patch in listed}
             for patch_id, variant, fields in variants:
                 entry = document.patch(patch_id)
                 entry.update({key: value for key, value in fields.items() if value})
