@@ -22,7 +22,7 @@ from patchkit.omp.releases.clients import NPM_OPTIONS, ask_registry, empty_proje
 SCRIPTS = Path(__file__).parent / "scripts"
 # Bun would otherwise download a missing import, and read `.env` files.
 QUIET_FLAGS = ["--no-install", "--no-env-file"]
-NEWEST_BUN = "bun@latest"
+_NEWEST_BUN = "bun@latest"
 _COMPILED_BY_BUN = b"---- Bun! ----"
 _TIMEOUT = 600
 _INSTALL_BUN = "Install Bun (https://bun.com), or npm so that patchkit can fetch it."
@@ -34,16 +34,16 @@ def find_bun() -> Path:
     command = shutil.which("bun") or shutil.which("bun", path=own_folder)
     if command and (bun := _executable_behind(command)):
         return bun
-    if _tool_folder(NEWEST_BUN).exists() or find_npm():
+    if _tool_folder(_NEWEST_BUN).exists() or find_npm():
         return fetch_bun()
     if bun := _compiled_omp_as_bun():
         return bun
     raise PatchkitError("Neither Bun nor npm is on PATH.", _INSTALL_BUN)
 
 
-def fetch_bun(package: str = NEWEST_BUN) -> Path:
-    """Return the executable of a Bun from npm."""
-    modules = fetch_tool(package).parent
+def fetch_bun() -> Path:
+    """Return the executable of the newest Bun at the time when it was first fetched."""
+    modules = fetch_tool(_NEWEST_BUN).parent
     # npm may bring several builds (glibc and musl), of which one runs here.
     for build in sorted(modules.glob("@oven/*/bin/bun*")):
         if bun := _executable_behind(str(build)):

@@ -31,7 +31,7 @@ def require_loopback() -> None:
 
 def require_room(folder: Path) -> None:
     """Fail if a scratch folder is about to be full. OMP would report that as anything else."""
-    with _reporting_full(folder.parent):
+    with reporting_full(folder.parent):
         if shutil.disk_usage(folder).free < _ROOM_NEEDED:
             raise OSError(errno.ENOSPC, "full")
         # Only a write shows a quota, or that no inode is left.
@@ -39,14 +39,21 @@ def require_room(folder: Path) -> None:
             probe.write(bytes(1 << 16))
 
 
+def full_folder(folder: Path) -> PatchkitError:
+    if folder.resolve() == Path(tempfile.gettempdir()).resolve():
+        return PatchkitError(f"The temporary folder {folder} is full.", _MAKE_ROOM)
+    return PatchkitError(f"The folder {folder} is full.", "Free some space there, and run this again.")
+
+
 @contextmanager
-def _reporting_full(temporary: Path) -> Iterator[None]:
+def reporting_full(folder: Path) -> Iterator[None]:
+    """Name the folder if it turns out to be full, which the system's own error does not."""
     try:
         yield
     except OSError as error:
         if error.errno not in _NO_ROOM:
             raise
-        raise PatchkitError(f"The temporary folder {temporary} is full.", _MAKE_ROOM) from None
+        raise full_folder(folder) from None
 
 
 @contextmanager
@@ -57,7 +64,7 @@ def scratch_folder() -> Iterator[Path]:
     except FileNotFoundError:
         raise PatchkitError("Every temporary folder is full or cannot be written.", _MAKE_ROOM) from None
     with (
-        _reporting_full(temporary),
+        reporting_full(temporary),
         tempfile.TemporaryDirectory(prefix="patchkit-", dir=temporary, ignore_cleanup_errors=True) as folder,
         # The pause lets the processes in it be ended first.
         if_patchkit_dies('sleep 1; rm -rf -- "$target"') as aim_at,

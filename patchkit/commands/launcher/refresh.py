@@ -101,10 +101,8 @@ class Refresh:
         self._files += [root, own.head_file, own.journal_file]
         if not (last := last_applied(root, self._outcome.store)):
             if self._outcome.store:
-                warning = (
-                    f"the record of your patches is gone from {state_dir()}, so omp may lack them. {_MEND_OR_STOP}"
-                )
-                self._outcome = self._outcome._replace(warning=warning)
+                warning = f"the record of your patches is gone from {state_dir()}, so omp may lack them."
+                self._outcome = self._outcome._replace(warning=f"{warning} {_MEND_OR_STOP}")
             return
         self._outcome = Outcome(store=last.store.folder.name)
         private = not install
@@ -131,6 +129,7 @@ class Refresh:
                     retry = "retry" * limits.current.had_trouble
                     self._outcome = self._outcome._replace(warning=_lost(snapshot, lost, bool(retry)), retry=retry)
                     self._files += _manifests(snapshot)
+            self._outcome = self._outcome._replace(warning=self._outcome.warning or _idle(snapshot))
             if snapshot.head:
                 self._outcome = self._outcome._replace(store=managed.store.folder.name)
         finally:
@@ -162,6 +161,18 @@ def _lost(snapshot: Snapshot, lost: list[str], registry_failed: bool) -> str:
         f"omp runs without {', '.join(lost)}: {why}. "
         f"Run `patchkit {mend}` to mend that, or `patchkit revert {' '.join(lost)}` to switch it off."
     )
+
+
+def _idle(snapshot: Snapshot) -> str:
+    """A patch may fit a new release in a file that nothing loads any more."""
+    for applied in snapshot.record.patches:
+        if why := applied.why_nothing_runs:
+            name = applied.patch.id
+            return (
+                f"omp runs without {name}: {why}. "
+                f"Run `patchkit show {name}` to see it, or `patchkit revert {name}` to switch it off."
+            )
+    return ""
 
 
 def _identity(command: Path) -> object:

@@ -8,7 +8,8 @@ from patchkit.base import progress
 from patchkit.base.tree import SCOPE
 from patchkit.omp.bun import find_bun
 from patchkit.omp.install.packages import PACKAGE, Install, read_package_json
-from patchkit.omp.releases.clients import ask_registry, isolating_options, run_client, writing_in
+from patchkit.omp.machine import reporting_full
+from patchkit.omp.releases.clients import ask_registry, isolating_options, run_client
 from patchkit.omp.releases.registry import require_version, settings_for_bun
 
 # Speech and embedding models, which take most of the space and no part in a check.
@@ -21,7 +22,7 @@ def install_release(version: str, folder: Path, lean: bool = True) -> Install:
     bun, settings = find_bun(), settings_for_bun()
     progress.step(f"Installing OMP {version} in a folder of its own")
     folder = folder.absolute()
-    with writing_in(folder.parent):
+    with reporting_full(folder.parent):
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "package.json").write_text(json.dumps({"private": True}))
     # Beside the install, so that files are linked out of the cache instead of copied.

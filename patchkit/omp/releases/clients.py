@@ -1,6 +1,5 @@
 """Running npm and Bun. Only they reach the registry, so that the user's mirror, login and proxy settings hold."""
 
-import errno
 import json
 import os
 import re
@@ -16,6 +15,7 @@ from typing import Any
 
 from patchkit.base.errors import PatchkitError, Unavailable
 from patchkit.base.redact import redact
+from patchkit.omp.machine import full_folder, reporting_full
 from patchkit.omp.releases import limits
 
 Argv = Sequence[str | Path]
@@ -57,25 +57,10 @@ def isolating_options(scratch: Path) -> list[str]:
     return ["--ignore-scripts", "--linker=hoisted", f"--cache-dir={scratch / 'cache'}"]
 
 
-def _no_space(folder: str | Path) -> PatchkitError:
-    return PatchkitError(f"There is no space left in {folder}.", "Free some space there, and run this again.")
-
-
-@contextmanager
-def writing_in(folder: str | Path) -> Iterator[None]:
-    """Name the folder if it turns out to be full, which the system's own error does not."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise _no_space(folder) from None
-        raise
-
-
 @contextmanager
 def empty_project(parent: Path | None = None) -> Iterator[Path]:
     """A throwaway project, so that no settings are picked up from the working directory."""
-    with writing_in(parent or tempfile.gettempdir()):
+    with reporting_full(parent or Path(tempfile.gettempdir())):
         if parent:
             parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="patchkit-", dir=parent, ignore_cleanup_errors=True) as folder:
@@ -108,7 +93,7 @@ def ask_registry(argv: Argv, project: Path, purpose: str, env: Mapping[str, str]
     watch.charge_silence()
     # Both clients print the system's code. Bun has no other way to pass it on, and has cleaned up by now.
     if re.search(r"\b(ENOSPC|EDQUOT)\b", done.stderr):
-        raise _no_space(min(filter(Path.exists, watch.folders()), key=lambda at: shutil.disk_usage(at).free).parent)
+        raise full_folder(min(filter(Path.exists, watch.folders()), key=lambda at: shutil.disk_usage(at).free).parent)
     raise Unavailable(_complaint(done, purpose), limits.CHECK_SETTINGS)
 
 

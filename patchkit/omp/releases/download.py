@@ -7,8 +7,9 @@ from pathlib import Path
 from patchkit.base import progress
 from patchkit.base.errors import Unavailable
 from patchkit.base.tree import MAIN
+from patchkit.omp.machine import reporting_full
 from patchkit.omp.releases import limits
-from patchkit.omp.releases.clients import NotPublished, empty_project, writing_in
+from patchkit.omp.releases.clients import NotPublished, empty_project
 from patchkit.omp.releases.packs import tarball_files, write_pack
 from patchkit.omp.releases.registry import download_tarball, require_version
 
@@ -34,7 +35,7 @@ def _download(package: str, version: str, path: Path) -> None:
     try:
         with empty_project() as scratch:
             tarball = download_tarball(package, version, scratch)
-            with writing_in(path.parent.parent):
+            with reporting_full(path.parent.parent):
                 write_pack(path, tarball_files(tarball))
     except Unavailable as error:
         # A mirror may have today's release in a minute. Upstream publishes the siblings first, so those stay missing.

@@ -120,6 +120,13 @@ def test_a_variant_for_the_new_release_takes_the_place_of_the_applied_one(launch
     assert omp()[0]["said"] == PATCHED and omp()[1] == ""
 
 
+def test_a_patch_of_which_nothing_can_run_is_named_too(launched, mirror):
+    mirror.toy.add_patch("orphan", {"src/orphan.ts": "export const orphan = 1;\n"})
+    assert run_patchkit("apply", "--no-verify").status == 0
+    launched.upgrade("1.1.0")
+    assert "omp runs without orphan" in omp()[1] and "`patchkit revert orphan`" in omp()[1]
+
+
 def test_only_what_was_applied_comes_back(launched, mirror):
     mirror.toy.add_patch("howdy", {"src/greet.ts": GREET.replace("hello", "half-edited")})
     mirror.toy.add_patch("imported", {"src/greet.ts": GREET.replace('"!"', '"?"')})

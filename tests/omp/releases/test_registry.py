@@ -109,7 +109,7 @@ def test_a_full_folder_is_not_taken_for_the_registrys_fault(mirror, monkeypatch,
         Path("/dev/full").write_bytes(b"x")
 
     monkeypatch.setattr("patchkit.omp.releases.download.write_pack", write_pack)
-    with pytest.raises(PatchkitError, match=f"no space left in {cache_dir()}") as failure:
+    with pytest.raises(PatchkitError, match=f"folder {cache_dir()}/releases is full") as failure:
         registry_pack(MAIN, "1.0.0")
     assert not isinstance(failure.value, Unavailable)
 
@@ -117,5 +117,5 @@ def test_a_full_folder_is_not_taken_for_the_registrys_fault(mirror, monkeypatch,
     (tmp_path / "npm").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     limits.start_command()
-    with pytest.raises(PatchkitError, match=f"no space left in {tempfile.gettempdir()}"):
+    with pytest.raises(PatchkitError, match=f"temporary folder {tempfile.gettempdir()} is full"):
         registry_pack(MAIN, "1.0.0")
