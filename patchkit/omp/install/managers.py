@@ -41,7 +41,7 @@ def manager_for(original: Original, version: str) -> Manager:
     )
     if "node_modules" in spelled.parts:
         above = Path(*spelled.parts[: spelled.parts.index("node_modules")])
-        if not os.access(above / "node_modules", os.W_OK):
+        if not all(os.access(folder, os.W_OK) for folder in (above / "node_modules", install.root)):
             raise PatchkitError(f"{install.root} is read-only for you, so patchkit cannot upgrade it.", _BY_HAND)
         if any(above.glob("bun.lock*")) and (bin_folder := _bun_bin_folder(command, above)):
             folders = {"BUN_INSTALL_GLOBAL_DIR": str(above), "BUN_INSTALL_BIN": str(bin_folder)}
