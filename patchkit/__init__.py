@@ -1,3 +1,3 @@
 """Keeps local patches alive in an installed OMP."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

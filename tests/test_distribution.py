@@ -21,7 +21,7 @@ def run(*command: object, cwd: Path, env: dict[str, str] | None = None) -> str:
 
 
 @pytest.mark.real
-@pytest.mark.parametrize(("source", "version"), [("wheel", "18.2.3"), ("git", "14.9.9")])
+@pytest.mark.parametrize(("source", "version"), [("wheel", "19.9.4"), ("git", "14.9.9")])
 def test_an_installed_copy_patches_a_real_omp(source: str, version: str, tmp_path: Path, real_omp) -> None:
     copy = tmp_path / "copy"
     for name in ("patchkit", "patches", "manifests"):
