@@ -1,1 +1,1 @@
-"""How many patches survive an upgrade, and whether any lands wrong. docs/porting.md gives the method."""
+"""How many patches survive an upgrade, and whether any lands wrong. docs/performance.md gives the method."""

@@ -1,4 +1,4 @@
-"""Read a patch file, in any of the forms that docs/porting.md lists."""
+"""Read a patch file, in any of the forms that docs/reference.md lists."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Carry changes from the release that they were made on to another. docs/porting.md gives the rules."""
+"""Carry changes from the release that they were made on to another. docs/contributing.md gives the rules."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
