@@ -2,9 +2,11 @@
 
 import os
 import sys
-from collections.abc import Collection
-from contextlib import suppress
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 _SYNCS_AT_ONCE = 32
 
@@ -47,15 +49,17 @@ def flush_drive(location: str | Path) -> None:
             os.close(descriptor)
 
 
-def replace_file(
-    path: Path, data: bytes, scratch: Path | None = None, synced: bool = True, mode: int | None = None
-) -> None:
-    """Write a new file, in `scratch` or beside `path`, and rename it into place."""
+@contextmanager
+def replacing(
+    path: Path, scratch: Path | None = None, synced: bool = True, mode: int | None = None
+) -> Iterator[BinaryIO]:
+    """Write a new file, in `scratch` or beside `path`, and rename it into place if the block ends well."""
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
-    draft = (scratch or path.parent) / f".{path.name}.{os.getpid()}.{id(data):x}"
+    draft = (scratch or path.parent) / f".{path.name}.{os.getpid()}.{threading.get_ident():x}"
     try:
-        draft.write_bytes(data)
+        with draft.open("wb") as stream:
+            yield stream
         if mode is not None:
             draft.chmod(mode)
         if synced:
@@ -69,6 +73,22 @@ def replace_file(
     if synced:
         _sync(path.parent)
         flush_drive(path.parent)
+
+
+def replace_file(
+    path: Path, data: bytes, scratch: Path | None = None, synced: bool = True, mode: int | None = None
+) -> None:
+    with replacing(path, scratch, synced, mode) as stream:
+        stream.write(data)
+
+
+def link_folder(target: str | Path, link: str | Path) -> None:
+    if sys.platform == "win32":  # A symbolic link would need a privilege there.
+        import _winapi
+
+        _winapi.CreateJunction(str(target), str(link))
+    else:
+        os.symlink(target, link)
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:

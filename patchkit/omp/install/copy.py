@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from patchkit.base.durable import link_folder
 from patchkit.base.tree import MAIN, SCOPE, Tree, split_path
 from patchkit.omp.install.packages import Install
 from patchkit.omp.machine import scratch_folder
@@ -55,11 +56,9 @@ def _visible_from(folder: Path) -> dict[str, Path]:
 
 def _link(target: Path, link: Path) -> None:
     link.parent.mkdir(parents=True, exist_ok=True)
-    if sys.platform != "win32":
-        link.symlink_to(target)
-    elif target.is_dir():  # A symbolic link would need a privilege.
-        import _winapi
-
-        _winapi.CreateJunction(str(target), str(link))
-    else:
+    if target.is_dir():
+        link_folder(target, link)
+    elif sys.platform == "win32":
         shutil.copy(target, link)
+    else:
+        link.symlink_to(target)

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
+from patchkit.base.durable import replacing
 from patchkit.base.errors import PatchkitError
 from patchkit.base.hashing import Fingerprint, fingerprint, fingerprint_of_stream, is_executable
 from patchkit.base.tree import File
@@ -99,21 +100,15 @@ class Pack(Mapping[str, File]):
 
 
 def write_pack(path: Path, files: Iterable[tuple[str, File | Fingerprint]]) -> Pack:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name}.{os.getpid()}.{id(files)}")
-    try:
-        with draft.open("wb") as stream:
-            index = {
-                name: (fingerprint(file), stream.tell(), stream.write(file.data))
-                if isinstance(file, File)
-                else (file, 0, _NOT_KEPT)
-                for name, file in files
-            }
-            offset = stream.tell()
-            stream.write(json.dumps(index, separators=(",", ":")).encode() + offset.to_bytes(_TRAILER, "big"))
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path, synced=False) as stream:
+        index = {
+            name: (fingerprint(file), stream.tell(), stream.write(file.data))
+            if isinstance(file, File)
+            else (file, 0, _NOT_KEPT)
+            for name, file in files
+        }
+        offset = stream.tell()
+        stream.write(json.dumps(index, separators=(",", ":")).encode() + offset.to_bytes(_TRAILER, "big"))
     return Pack(path)
 
 

@@ -10,7 +10,6 @@ The project stays between checks, with Bun's record of the last one, so that Bun
 import json
 import os
 import shutil
-import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -19,7 +18,7 @@ from pathlib import Path
 import locket
 
 from patchkit.base import progress
-from patchkit.base.durable import replace_file
+from patchkit.base.durable import link_folder, replace_file
 from patchkit.base.folders import cache_dir
 from patchkit.base.hashing import content_of, digest, fingerprint_on_disk
 from patchkit.base.tree import MAIN, SCOPE, Changes, Overlay, join_path, split_path
@@ -90,7 +89,7 @@ class Project:
             links |= {f"{above}node_modules/{name}": to for name, to in dependencies.get(package, {}).items()}
         for place, target in links.items():
             (self.folder / place).parent.mkdir(parents=True, exist_ok=True)
-            _link_folder(target, str(self.folder / place))
+            link_folder(target, str(self.folder / place))
         for name, text in own_files.items():
             if fingerprint_on_disk(str(self.folder / name)) != digest(text.encode()):
                 _write(self.folder / name, text.encode())
@@ -123,15 +122,6 @@ def _sources_in(pack: Pack) -> dict[str, str | None]:
     unread = _unread(pack)
     read = (inner for inner in pack if inner.endswith(CODE) and not inner.startswith(unread))
     return {inner: content_of(pack.fingerprint(inner)) for inner in read}
-
-
-def _link_folder(target: str, link: str) -> None:
-    if sys.platform == "win32":  # A symbolic link would need a privilege there.
-        import _winapi
-
-        _winapi.CreateJunction(target, link)
-    else:
-        os.symlink(target, link)
 
 
 @contextmanager

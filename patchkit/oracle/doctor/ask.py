@@ -91,7 +91,8 @@ def rehearse(
             raise _unanswered(install, "where a search goes", done.stderr)
         text = answered.read_text(encoding="utf-8")
         for copy, original in {**originals, str(confinement.home / AGENT_FOLDER): surroundings.folder}.items():
-            text = text.replace(*(json.dumps(path, ensure_ascii=False)[1:-1] for path in (copy, original)))
+            old, new = (json.dumps(path, ensure_ascii=False)[1:-1] for path in (copy, original))
+            text = text.replace(old, new)
     return read_answers(json.loads(text))
 
 
