@@ -19,8 +19,9 @@ _IDENTIFIERS = {
     "shorthand_property_identifier",
     "shorthand_property_identifier_pattern",
 }
+_IDENTIFIERS |= {"private_property_identifier"}
 _BLOCKS = {"program", "statement_block", "switch_body", "for_statement", "for_in_statement", "catch_clause"}
-_BLOCKS |= {"arrow_function", "function_expression", "class", "index_signature", "conditional_type"}
+_BLOCKS |= {"arrow_function", "function_expression", "class", "index_signature", "conditional_type", "class_body"}
 _PATTERNS = {"object_pattern", "array_pattern", "rest_pattern", "pair_pattern"}
 _ASSIGNMENTS = {"assignment_expression", "augmented_assignment_expression", "update_expression", "for_in_statement"}
 

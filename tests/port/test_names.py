@@ -70,6 +70,15 @@ def test_a_local_cannot_be_declared_twice():
         port(INVOICE, adding("const stamp = today();"), target)
 
 
+def test_a_private_member_cannot_go_while_the_other_side_uses_it():
+    base = "class Till {\n\t#drawer = 0;\n\n\topen() {\n\t\tunlockTheRegister();\n\t\tringTheBell();\n\t}\n}\n"
+    without, user = base.replace("\t#drawer = 0;\n", ""), base.replace("Bell()", "Bell(this.#drawer)")
+    for patched, target in ((without, user), (user, without)):
+        with pytest.raises(Conflict, match="`#drawer` would be undefined"):
+            port(base, patched, target)
+    assert merged(base, user, base.replace("= 0", "= 1")) == user.replace("= 0", "= 1")
+
+
 KEYS = """export function press(key: string, editor: Editor) {
 	switch (key) {
 		case "tab":
