@@ -22,12 +22,14 @@ def remove(options: Options, patch_id: str, **given: bool) -> None:
     """
     flags = flags_of(given)
     with changing(options) as managed:
-        result, manifest, files = remove_patch(managed, Catalog(options.manifest), patch_id, flags)
+        result, manifest, files, former = remove_patch(managed, Catalog(options.manifest), patch_id, flags)
         intro = [f"{'would remove' if flags.dry_run else 'Removed'} {patch_id} from {manifest}"] * bool(manifest)
         intro += [
             f"Saved a copy of {file.name} as {copy}" if copy else f"would delete {file}" for file, copy in files.items()
         ]
-        more = {"id": patch_id, "manifest": manifest, "deleted": {str(file): copy for file, copy in files.items()}}
+        intro += [f"Saved a copy of the manifest as {former}"] * bool(former)
+        deleted = {str(file): copy for file, copy in files.items()}
+        more = {"id": patch_id, "manifest": manifest, "deleted": deleted, "former_manifest": former}
         show_change(options, result, flags, intro, more)
 
 

@@ -21,6 +21,7 @@ class Removed(NamedTuple):
     result: Result
     manifest: Path | None  # None if only the store knew the patch.
     files: dict[Path, Path | None]  # Each deleted file with its copy, which a dry run does not make.
+    former_manifest: Path | None = None  # Its copy.
 
 
 def remove(managed: ManagedInstall, catalog: Catalog, patch_id: str, flags: Flags) -> Removed:
@@ -40,10 +41,11 @@ def remove(managed: ManagedInstall, catalog: Catalog, patch_id: str, flags: Flag
     result = change_install(managed, observe, select, f"remove {patch_id}", flags, QUICK_SUITES)
     if flags.dry_run or not manifest:
         return Removed(result, manifest, dict.fromkeys(own_files(catalog.path, patch_id) if manifest else ()))
-    copies: dict[Path, Path | None] = {**remove_patch(catalog.path, patch_id)}
+    former, own = remove_patch(catalog.path, patch_id)
+    copies: dict[Path, Path | None] = {**own}
     managed.standing = f"{patch_id} is reverted, and out of {manifest}."
     for folder in work_folders(patch_id):
         copies |= {folder.path / path: copy for path, copy in folder.save_edits().items()}
         folder.delete()
     catalog.forget()
-    return Removed(result, manifest, copies)
+    return Removed(result, manifest, copies, former)

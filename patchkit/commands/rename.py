@@ -59,9 +59,13 @@ def _renamed(record: Record, old: str, new: str) -> Record:
     def patch(before: Patch) -> Patch:
         return before._replace(id=names([before.id])[0], requires=names(before.requires))
 
+    def chosen(ids: list[str]) -> list[str]:
+        """What was chosen for a former patch with the new id is dropped."""
+        return sorted(names([name for name in ids if name != new]))
+
     on, off, only = record.choice[1:]
     return record._replace(
-        choice=record.choice._replace(on=sorted(names(on)), off=sorted(names(off)), only=only and sorted(names(only))),
+        choice=record.choice._replace(on=chosen(on), off=chosen(off), only=only and chosen(only)),
         patches=[applied._replace(patch=patch(applied.patch)) for applied in record.patches],
         wiped_patches=[*map(patch, record.wiped_patches)],
     )

@@ -6,7 +6,19 @@ import re
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+# A list's item, down to the last line that is indented further than its dash and is no comment.
+_BLOCK_ENTRY = re.compile(r"( *)- .*\n(?:(?: *(?:#.*)?\n)*\1 +[^\s#].*\n)*")
+
+
+class _AsTyped(VersionedResolver):
+    """Every value is text, as when patchkit reads a manifest. Else `True` or `+1` would be written back changed."""
+
+    @property
+    def versioned_resolver(self) -> dict[str, list[tuple[str, re.Pattern[str]]]]:
+        return {"": [("tag:yaml.org,2002:null", re.compile(""))]}
 
 
 class Document:
@@ -14,6 +26,7 @@ class Document:
 
     def __init__(self, raw: bytes) -> None:
         self._yaml = YAML()
+        self._yaml.Resolver = _AsTyped
         self._yaml.preserve_quotes = True
         self._yaml.width = 1 << 20
         self._encoding = json.detect_encoding(raw)
@@ -23,17 +36,11 @@ class Document:
         self._yaml.explicit_start = bool(re.search(r"(?m)^---", text))
         first_item = re.search(r"(?m)^( *)- +(?=\S)", text)
         dash, content = (len(first_item[1]), len(first_item[0])) if first_item else (2, 4)
-        self._dash = dash
         self._yaml.indent(mapping=2, sequence=content, offset=dash)
         # What stands before `---` is outside the document, and would not come back.
         head = re.match(r"(?:[ \t]*(?:#.*)?\n)*(?=---)", text)
         self._head = head[0] if head else ""
         self.root = self._yaml.load(text.removeprefix(self._head))
-        # An id such as 1234 has been read as a number, which no id would equal.
-        entries = self.root.get("patches") or []
-        for entry, typed in zip(entries, YAML(typ="base").load(text).get("patches") or [], strict=True):
-            if not isinstance(entry["id"], str):
-                entry["id"] = typed["id"]
 
     @property
     def patches(self) -> list[Any]:
@@ -43,15 +50,23 @@ class Document:
         """Return a patch's entry, which is added if it is missing."""
         return found_or_added(self.root, "patches", "id", patch_id)
 
+    def set_enabled(self, patch_id: str, enabled: bool) -> None:
+        entry, word = self.patch(patch_id), str(enabled).lower()
+        if "enabled" in entry or len(entry) == 1:
+            entry["enabled"] = word
+        else:
+            entry.insert(1, "enabled", word)  # At the end, it would stand below the comment on the next entry.
+
     def remove(self, patch_id: str) -> None:
+        """Cut out the entry's own lines, since the comments that follow it would go with its node."""
+        self.root = self._yaml.load(text := self._text())
         index = [entry["id"] for entry in self.patches].index(patch_id)
-        following = _trailing_comment(self.patches[index])
-        del self.patches[index]
-        # The comment above the next entry hangs on the end of this one.
-        if following and index < len(self.patches):
-            self.root["patches"].yaml_set_comment_before_after_key(index, before=following, indent=self._dash)
-        if not self.patches:
-            del self.root["patches"]
+        start = sum(len(line) + 1 for line in text.split("\n")[: self.patches[index].lc.line])
+        lines = _BLOCK_ENTRY.match(text, start)
+        if not lines or re.search(r"&\w", lines[0]):  # It shares a line, or another entry may refer to a part of it.
+            del self.patches[index]
+        else:
+            self.root = self._yaml.load(text[:start] + text[lines.end() :])
 
     @staticmethod
     def quoted(text: str) -> Any:
@@ -62,10 +77,13 @@ class Document:
         sequence.fa.set_flow_style()
         return sequence
 
-    def dump(self) -> bytes:
+    def _text(self) -> str:
         out = io.StringIO()
         self._yaml.dump(self.root, out)
-        return (self._head + out.getvalue()).replace("\n", self._newline).encode(self._encoding)
+        return out.getvalue()
+
+    def dump(self) -> bytes:
+        return (self._head + self._text()).replace("\n", self._newline).encode(self._encoding)
 
 
 def found_or_added(holder: Any, key: str, field: str, value: str | None) -> Any:
@@ -76,13 +94,3 @@ def found_or_added(holder: Any, key: str, field: str, value: str | None) -> Any:
             return item
     holder[key].append(added := {field: value} if value else {})
     return added
-
-
-def _trailing_comment(node: Any) -> str:
-    """The comment lines that follow a node's last line."""
-    text = ""
-    while isinstance(node, dict | list) and node:
-        last = list(node)[-1] if isinstance(node, dict) else len(node) - 1
-        tokens = [token for token in node.ca.items.get(last, []) if hasattr(token, "value")]  # type: ignore[union-attr]
-        text, node = "".join(token.value for token in tokens) or text, node[last]
-    return "\n".join(re.findall(r"\n *# ?(.*)", text))

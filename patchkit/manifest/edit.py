@@ -92,7 +92,7 @@ def save_variants(named: Path | None, variants: Sequence[tuple[str, Variant, Map
             known = {patch.id: patch.requires for patch in listed}
             for patch_id, variant, fields in variants:
                 entry = document.patch(patch_id)
-                entry.update({key: value for key, value in fields.items() if value})
+                entry.update({key: "true" if value is True else value for key, value in fields.items() if value})
                 if added := [name for name in variant.requires if name not in known.get(patch_id, [])]:
                     entry["requires"] = entry.get("requires") or document.inline_list(known.get(patch_id, []))
                     entry["requires"].extend(added)
@@ -147,7 +147,7 @@ def save_enabled(named: Path | None, enabled: Mapping[str, bool]) -> Path:
     """An entry that only says `enabled` overrides an included patch."""
     with _editing(named) as (path, document):
         for patch_id, value in enabled.items():
-            document.patch(patch_id)["enabled"] = value
+            document.set_enabled(patch_id, value)
     return path
 
 
@@ -170,14 +170,15 @@ def own_files(named: Path | None, patch_id: str) -> list[Path]:
     return sorted(file for file, ids in users.items() if ids == {patch_id} and file.is_relative_to(path.parent))
 
 
-def remove_patch(named: Path | None, patch_id: str) -> dict[Path, Path]:
-    """Take a patch's entry out, and its own files. Return where the copy of each file is."""
+def remove_patch(named: Path | None, patch_id: str) -> tuple[Path, dict[Path, Path]]:
+    """Take a patch's entry out, and its own files. Return where the manifest's copy is, and that of each file."""
     files = own_files(named, patch_id)
     with _editing(named) as (path, document):
         copies = {file: rescue(file.relative_to(path.parent).as_posix(), file.read_bytes()) for file in files}
+        former = rescue(path.name, path.read_bytes())  # The entry's check, anchors and notes are the user's work too.
         document.remove(patch_id)
     _delete(files, path.parent)
-    return copies
+    return former, copies
 
 
 def renamed_files(named: Path | None, old: str, new: str) -> dict[Path, Path]:
@@ -198,7 +199,7 @@ def rename_patch(named: Path | None, old: str, new: str) -> None:
         entry["id"] = new
         for other in document.patches:
             for index, name in enumerate(other.get("requires") or []):
-                if str(name) == old:
+                if name == old:
                     other["requires"][index] = new
         for holder, key in _file_slots(entry):
             if target := moves.get(_location(path, holder[key])):

@@ -70,7 +70,8 @@ def test_remove_leaves_nothing_behind_but_the_copies(captured: Toy) -> None:
     toy.ok("remove", "howdy")
     assert (toy.read("src/greet.ts"), toy.states()) == (GREET, {})
     assert [path.name for path in toy.manifest.parent.iterdir()] == ["manifest.yaml"]
-    assert sorted(rescued().values()) == diffs
+    assert sorted(data for path, data in rescued().items() if path.suffix == ".diff") == diffs
+    assert before[0]["manifest.yaml"][0] in rescued().values()
 
     # No choice of the removed patch sticks to a new one of that name.
     toy.add_patch("howdy", CIAO)
@@ -89,6 +90,64 @@ def test_remove_keeps_a_shared_file_and_the_other_entries_comments(toy: Toy) -> 
         "format: 1\npatches:\n  # Why the second is here.\n  - id: two\n    variants:\n      - diff: one.diff\n"
     )
     assert toy.states() == {"two": "pending"}
+
+
+ONE = "  - id: one  # Mine.\n    variants:\n      # The only one.\n      - diff: one.diff\n"
+TWO = """\
+  - id: two
+    summary: no
+    check:
+      run: [test, True, ~, +1, 1.10]
+    variants:
+      - diff: two.diff
+"""
+BY_HAND = f"format: 1\npatches:\n{ONE}\n  # The second.\n{TWO}\n  # - id: parked\n\n# Raise it.\nverified: 1.0.0\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "old", "new"),
+    [
+        (["remove", "one"], ONE, ""),
+        (["remove", "two"], TWO, ""),
+        (["rename", "one", "1.10"], "id: one ", "id: 1.10"),
+        (["revert", "one", "--save"], "# Mine.\n", "# Mine.\n    enabled: false\n"),
+    ],
+)
+def test_the_rest_of_a_manifest_stays_as_it_was_typed(toy: Toy, command: list[str], old: str, new: str) -> None:
+    toy.add_patch("one", HOWDY)
+    toy.add_patch("two", CIAO)
+    toy.manifest.write_text(BY_HAND)
+    toy.ok(*command)
+    assert toy.manifest.read_text() == BY_HAND.replace(old, new)
+
+
+@pytest.mark.parametrize(
+    "patches",
+    [
+        "[{id: one, variants: [{diff: one.diff}]}, {id: two, variants: [{diff: one.diff}]}]",
+        "\n- id: one\n  variants: &both\n  - diff: one.diff\n- id: two\n  variants: *both",
+    ],
+)
+def test_remove_keeps_an_entry_that_shares_its_line_or_its_parts(toy: Toy, patches: str) -> None:
+    toy.add_patch("one", HOWDY)
+    toy.manifest.write_text(f"format: 1\npatches: {patches}\n")
+    toy.ok("remove", "one")
+    assert toy.states() == {"two": "pending"}
+    toy.ok("remove", "two")
+    toy.edit(CIAO)
+    toy.ok("capture", "three", "--no-verify")
+    assert toy.states() == {"three": "applied"}
+
+
+def test_a_renamed_patch_does_not_inherit_a_former_patchs_choice(toy: Toy) -> None:
+    toy.add_patch("former", CIAO)
+    toy.ok("revert", "former")
+    toy.entries.clear()
+    toy.add_patch("howdy", HOWDY)
+    toy.apply()
+    toy.ok("rename", "howdy", "former")
+    toy.apply()
+    assert toy.states() == {"former": "applied"}
 
 
 @pytest.mark.parametrize("command", [["remove", "codex-byok"], ["rename", "codex-byok", "mine"]])
