@@ -12,10 +12,10 @@ from patchkit.cli.completion import patch_ids
 from patchkit.cli.status import describe, patch_lines
 from patchkit.commands.apply import apply as apply_patches
 from patchkit.commands.revert import revert as revert_patches
-from patchkit.commands.status import Report, report
+from patchkit.commands.status import Report, report, why_never_live
 from patchkit.engine.catalog import Catalog
 from patchkit.engine.change import Result
-from patchkit.engine.plan import Flags
+from patchkit.engine.plan import Flags, Plan
 from patchkit.omp.install.locate import find_original, needs_private
 from patchkit.omp.install.on_path import launcher_is_first
 
@@ -32,18 +32,22 @@ _ids_argument = click.argument("ids", nargs=-1, metavar="[ID]...", shell_complet
 _FILES_SHOWN = 20
 
 
-def _plan_lines(result: Result, found: Report, verbose: bool) -> Iterator[str]:
-    plan, states = result.plan, {patch.id: patch for patch in found.patches}
-    yield from (f"would revert {name}" for name in plan.before.ids if name not in plan.after.ids)
-    for applied in plan.after.patches:
-        name = applied.patch.id
-        if name not in plan.before.ids or not plan.writes.keys().isdisjoint(applied.paths):
-            yield f"would apply {name}"
-            yield from (f"  {note}" for note in applied.notes)
-        if failure := name in states and states[name].failure:
+def _known_troubles(result: Result, found: Report) -> Iterator[str]:
+    """What is known already to make the real run end with a finding, unless it is not to check anything."""
+    failures = {patch.id: patch.failure for patch in found.patches}
+    for applied in result.plan.after.patches:
+        if failure := failures.get(name := applied.patch.id):
             yield f"{name} has failed a check as it is: {failure.splitlines()[0]}"
-        if reason := applied.why_nothing_runs:
+        if reason := why_never_live(result.snapshot.install, applied):
             yield f"{name} would be not-live: {reason}"
+
+
+def _plan_lines(plan: Plan, verbose: bool) -> Iterator[str]:
+    yield from (f"would revert {name}" for name in plan.removed)
+    for applied in plan.after.patches:
+        if applied.patch.id not in plan.before.ids or not plan.writes.keys().isdisjoint(applied.paths):
+            yield f"would apply {applied.patch.id}"
+            yield from (f"  {note}" for note in applied.notes)
     yield from (f"would leave out {name}: {reason}" for name, reason in plan.conflicts.items())
     files = [f"would write {path}" if change.new else f"would delete {path}" for path, change in plan.writes.items()]
     yield from files if verbose or len(files) <= _FILES_SHOWN else [f"would change {len(files)} files"]
@@ -73,22 +77,20 @@ def show_change(
 ) -> None:
     """Report a change by the states that are then on disk, not by what was meant."""
     snapshot, plan, operation, notes = result
-    removed = [name for name in plan.before.ids if name not in plan.after.ids]
     # Undoing a capture leaves its edits, which are still that patch.
-    concerned = {*plan.after.ids, *plan.conflicts, *(name for name in removed if name in snapshot.record.ids)}
+    concerned = {*plan.after.ids, *plan.conflicts, *(name for name in plan.removed if name in snapshot.record.ids)}
     if plan.after.choice.only is None:
         concerned |= {patch.id for patch in snapshot.listed if patch.upstream and patch.enabled}
     needs_states = options.json or concerned
     found = report(snapshot, plan.conflicts, None if options.json else concerned) if needs_states else Report([])
-    shown = [patch for patch in found.patches if patch.id in concerned]
     if flags.dry_run:
-        lines = list(_plan_lines(result, found, options.verbose)) or ["Nothing to do."]
-        ok = not (flags.verify and any(patch.failure for patch in shown if patch.id in plan.after.ids))
-        idle = any(each.why_nothing_runs for each in plan.after.patches)
-        ok = ok and not (flags.verify and idle)
+        troubles = list(_known_troubles(result, found))
+        lines = [*_plan_lines(plan, options.verbose), *troubles] or ["Nothing to do."]
+        ok = not (flags.verify and troubles)
     else:
+        shown = [patch for patch in found.patches if patch.id in concerned]
         fresh = {each.patch.id for each in plan.after.patches if not plan.writes.keys().isdisjoint(each.paths)}
-        lines = [f"{'reverted':9} {name}" for name in removed if name not in concerned]
+        lines = [f"{'reverted':9} {name}" for name in plan.removed if name not in concerned]
         lines += [*patch_lines(found._replace(patches=shown), options.verbose, fresh), *_closing_lines(result)]
         ok = not (flags.verify and any(patch.state in ("not-live", "failed") for patch in shown))
     writes = operation.writes if operation else plan.writes
@@ -96,7 +98,7 @@ def show_change(
         "dry_run": flags.dry_run,
         "operation": operation and operation.number,
         "added": [name for name in plan.after.ids if name not in plan.before.ids],
-        "removed": removed,
+        "removed": plan.removed,
         "conflicts": plan.conflicts,
         "files": list(writes),
         "rebuild": snapshot.install.entry in writes and bool(plan.after.entry),
@@ -121,6 +123,7 @@ def _change(options: Options, ids: tuple[str, ...], enabled: bool, save: bool, f
         saving = [name for name in ids if name not in result.plan.conflicts] if save else []
         if saving and not flags.dry_run:
             save_enabled(options.manifest, dict.fromkeys(saving, enabled))
+            managed.standing = f"The choice is made, and saved in {manifest}."
             result.snapshot.catalog.forget()
         verb, choice = "would save" if flags.dry_run else "Saved", "on" if enabled else "off"
         intro = [f"{verb} in {manifest} that {name} is {choice}." for name in saving]

@@ -13,7 +13,7 @@ from patchkit.base import progress
 from patchkit.base.errors import Finding, PatchkitError, UncapturedEdits
 from patchkit.commands.suites import QUICK_SUITES
 from patchkit.engine.catalog import Catalog
-from patchkit.engine.edits import edits_at
+from patchkit.engine.edits import edits_at, source_edits
 from patchkit.engine.execute import temporarily
 from patchkit.engine.managed import ManagedInstall
 from patchkit.engine.plan import Flags, make_plan
@@ -65,7 +65,10 @@ def _with_patches(managed: ManagedInstall, catalog: Catalog) -> Snapshot:
     snapshot = take_snapshot(managed, catalog)
     if not snapshot.record.patches:
         raise Finding("No patch is applied, so there is none to find.", "`patchkit apply` brings them in.")
-    if edits := edits_at(snapshot, snapshot.record.files):
+    edits = edits_at(snapshot, snapshot.record.files)
+    if snapshot.record.entry:  # A stray edit comes and goes with the entry, so the first patch would get the blame.
+        edits |= source_edits(snapshot)
+    if edits:
         hint = "`patchkit capture my-edits` keeps them as a patch, which is then tried too."
-        raise UncapturedEdits("These patched files were edited by hand:", edits, hint)
+        raise UncapturedEdits("These files were edited by hand:", edits, hint)
     return snapshot

@@ -1,17 +1,19 @@
 """`rollback`: going back to a recorded state, from the store alone."""
 
 from patchkit.base.errors import Finding, PatchkitError
-from patchkit.base.hashing import content_of
-from patchkit.base.tree import MAIN
+from patchkit.base.hashing import Fingerprint, content_of
+from patchkit.base.tree import MAIN, published_name
 from patchkit.commands.suites import QUICK_SUITES
 from patchkit.engine.catalog import Catalog
 from patchkit.engine.change import Result
+from patchkit.engine.edits import source_edits
 from patchkit.engine.execute import execute_plan
 from patchkit.engine.managed import ManagedInstall
 from patchkit.engine.plan import Flags, Plan, require_force, unrelated_edits, with_contents, writes_towards
 from patchkit.engine.snapshot import Snapshot, recorded_snapshot, take_snapshot
 from patchkit.omp.install.locate import require_patchable
 from patchkit.omp.install.packages import Install
+from patchkit.omp.releases.published import is_cached
 from patchkit.store.records import Change, Operation
 
 
@@ -51,12 +53,18 @@ def _plan(snapshot: Snapshot, number: int | None, flags: Flags) -> Plan:
     # A capture, and undoing one, writes nothing: the same bytes only change their owner.
     targets |= {path: change.new for path, change in after.files.items() if snapshot.found(path, change) == change.new}
     targets |= {path: change.old if undo else change.new for path, change in operation.writes.items()}
-    spared = set() if flags.force else unrelated_edits(snapshot, after) - operation.writes.keys()
+    entry = snapshot.install.entry
+    switching = entry in after.entry and not after.rebuilt and snapshot.found(entry, known[entry]) != targets[entry]
+    if switching:
+        strays = {path: mark for path, mark in _published_under_edits(snapshot).items() if path not in targets}
+        known |= {path: Change(mark, mark) for path, mark in strays.items()}
+        targets |= strays
+    spared = set() if flags.force or switching else unrelated_edits(snapshot, after) - operation.writes.keys()
     writes, edits = writes_towards(snapshot, known, {p: mark for p, mark in targets.items() if p not in spared})
     # An edit that the last rollback brought back has been saved already.
     restored = {path for path, change in head.writes.items() if path in writes and change.new == writes[path].old}
     edits = {path: edit for path, edit in edits.items() if path not in restored and not edit.predates_us}
-    require_force(edits, snapshot.install.entry, flags)
+    require_force(edits, entry, flags)
     for path, change in writes.items():
         if change.new and not snapshot.can_read(str(content_of(change.new)), path):
             again = f", then `patchkit apply {' '.join(after.ids)}`," * bool(after.ids)
@@ -67,6 +75,13 @@ def _plan(snapshot: Snapshot, number: int | None, flags: Flags) -> Plan:
     if writes:
         require_patchable(snapshot.install)
     return with_contents(snapshot, Plan(before, after, writes, edits, []))
+
+
+def _published_under_edits(snapshot: Snapshot) -> dict[str, Fingerprint | None]:
+    """The entry switches on every edit in the sources. Only the cache is asked: a rollback fetches nothing."""
+    loaded = snapshot.install.loaded.items()
+    packages = [name for name, package in loaded if is_cached(published_name(name), package.version)]
+    return {path: edit.expected for path, edit in source_edits(snapshot, packages).items()}
 
 
 def _require_same_release(install: Install, operation: Operation) -> None:

@@ -17,6 +17,7 @@ from patchkit.engine.selection import whole_choice
 from patchkit.engine.snapshot import Snapshot, take_snapshot
 from patchkit.manifest.model import Patch
 from patchkit.omp.entry import is_source
+from patchkit.omp.install.packages import Install
 from patchkit.omp.proved import known_loss
 from patchkit.store.records import Applied
 
@@ -108,27 +109,36 @@ class _Judge:
         return None
 
     def status_of(self, patch: Patch) -> PatchStatus:
-        failure = self.failures.get(failure_key(patch, self.install.version))
+        failure = self._failure(patch)
         applied, checked = self.standing.get(patch.id), False
         cautions: Sequence[str] = ()
         if applied:
             due = {check.kind for check in self.due if check.concerns(applied.patch)}
-            failure = failure if due or applied.patch.recipe != patch.recipe else None
             state = self._standing(applied, patch, failure)
             if state.name == "applied":
                 checked = due <= {TYPES}
                 state = self._applied(patch, due)
         else:
-            failure = failure if patch.id in self.wanted else None
             state = self._absent(patch, failure)
             if state.name == "pending":
                 applied = next(each for each in self.placement.patches if each.patch.id == patch.id)
+                if reason := why_never_live(self.install, applied):
+                    cautions = [f"It would be not-live: {reason}"]
             elif state.name == "conflict":
                 cautions = self.placement.advice.get(patch.id, ())
         cautions = [*cautions, *(_incomplete(applied) if applied else ()), *self._choice_note(patch)]
         notes = [*(applied.notes if applied else ()), *cautions]
         untested = patch.untested and state.name != "upstream"
         return PatchStatus(patch.id, state.name, patch.summary, *state[1:], untested, checked, notes, cautions, failure)
+
+    def _failure(self, patch: Patch) -> str | None:
+        """How a patch has failed, if that still matters: it is wanted, or in place with such a check still due."""
+        if not (failure := self.failures.get(failure_key(patch, self.install.version))):
+            return None
+        if not (applied := self.standing.get(patch.id)):
+            return failure.message if patch.id in self.wanted else None
+        holds = applied.patch.recipe != patch.recipe or any(check.kind == failure.kind for check in self.due)
+        return failure.message if holds else None
 
     def _absent(self, patch: Patch, failure: str | None) -> _State:
         if patch.upstream:
@@ -178,19 +188,14 @@ class _Judge:
 
     def _not_live(self, applied: Applied) -> _State | None:
         install, paths = self.install, applied.paths
-        if reason := applied.why_nothing_runs:
-            return _State("not-live", f"nothing of it can run: {reason}", f"patchkit show {applied.patch.id}")
-        if install.bundled and any(map(is_source, paths)):
-            if install.bare:
-                return _State("not-live", "in src/ only: without its dependencies, OMP cannot run from its sources")
-            if self._changed(self.record.entry) or not (applied.in_bundle or self.snapshot.runs_sources):
-                return _State("not-live", "in src/, but omp runs a bundle that lacks it", APPLY)
+        if reason := why_never_live(install, applied):
+            step = f"patchkit show {applied.patch.id}" if applied.why_nothing_runs else None
+            return _State("not-live", reason, step)
+        loaded = not self._changed(self.record.entry) and (applied.in_bundle or self.snapshot.runs_sources)
+        if any(map(is_source, paths)) and not loaded:
+            return _State("not-live", "in src/, but omp runs a bundle that lacks it", APPLY)
         if lacking := in_every_copy(install, paths).keys() - set(paths):
             return _State("not-live", f"omp loads another copy too, which lacks it: {min(lacking)}", APPLY)
-        for package in {published_name(split_path(path)[0]) for path in paths}:
-            for copy in install.copies_of(package).values():
-                if copy.version != install.version_of(package):
-                    return _State("not-live", f"omp also loads {package} {copy.version}, which lacks it; reinstall OMP")
         return None
 
     def _applied(self, patch: Patch, due: set[str]) -> _State:
@@ -212,6 +217,19 @@ class _Judge:
             return []
         here, there, command = ("off", "on", "revert") if patch.enabled else ("on", "off", "apply")
         return [f"It is {here} here, and {there} in the manifest; `patchkit {command} {patch.id} --save` saves that."]
+
+
+def why_never_live(install: Install, applied: Applied) -> str | None:
+    """Why omp would not run a patch even after `apply`. That is known before anything is written."""
+    if reason := applied.why_nothing_runs:
+        return f"nothing of it can run: {reason}"
+    if install.bundled and install.bare and any(map(is_source, applied.paths)):
+        return "in src/ only: without its dependencies, OMP cannot run from its sources"
+    for package in {published_name(split_path(path)[0]) for path in applied.paths}:
+        for copy in install.copies_of(package).values():
+            if copy.version != install.version_of(package):
+                return f"omp also loads {package} {copy.version}, which lacks it; reinstall OMP"
+    return None
 
 
 def _incomplete(applied: Applied) -> list[str]:

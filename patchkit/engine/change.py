@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from patchkit.base.errors import CheckFailed
-from patchkit.engine.checks import Suites, failure_key
+from patchkit.engine.checks import Check, Suites, checks_for, failure_key
 from patchkit.engine.managed import WRITER_PATIENCE, ManagedInstall
 from patchkit.engine.plan import Flags, Plan, is_idle, make_plan
-from patchkit.engine.selection import PatchSelection
+from patchkit.engine.selection import PatchSelection, dependents
 from patchkit.engine.snapshot import Snapshot
-from patchkit.store.records import Operation
+from patchkit.manifest.model import Patch
+from patchkit.store.records import Failure, Operation
 
 
 class Result(NamedTuple):
@@ -63,14 +64,31 @@ def apply_dropping_failures(
             from patchkit.engine.blame import blame
 
             culprit, message = blame(managed, snapshot, plan, failure, suites)
-        store = managed.store
-        store.save_failures(store.failures() | {failure_key(culprit, snapshot.install.version): message})
+            check = next(check for check in plan.checks if check.name == failure.check)
+        if flags.keep_going or not _passes_where_it_stands(snapshot, plan, culprit, check, suites):
+            failed = {failure_key(culprit, snapshot.install.version): Failure(check.kind, message)}
+            managed.store.save_failures(managed.store.failures() | failed)
         if not flags.keep_going:
-            error = CheckFailed(
-                f"{culprit.id} failed a check, so the install is as it was before.\n{message}",
-                f"`patchkit revert {culprit.id}` switches it off; `patchkit apply --keep-going` applies the rest.",
-            )
-            error.culprit = culprit.id
-            raise error
+            raise _refusal(plan, culprit, message)
         selection = selection._replace(failed={**selection.failed, culprit.id: f"it failed a check: {message}"})
         plan = make_plan(snapshot, selection, flags, suites)
+
+
+def _passes_where_it_stands(snapshot: Snapshot, plan: Plan, patch: Patch, failed: Check, suites: Suites) -> bool:
+    """Whether a patch fails only for want of one that the plan takes out."""
+    before = plan.before
+    passed = {check.name for check in checks_for(snapshot.install, before, suites) if check.key in before.passed}
+    return bool(plan.removed) and failed.name in passed and any(each.patch == patch for each in before.patches)
+
+
+def _refusal(plan: Plan, culprit: Patch, message: str) -> CheckFailed:
+    # Reverting the culprit alone would be refused if others require it, or would leave in what was to go.
+    leaving = [culprit.id, *plan.removed]
+    leaving = [*dependents(leaving, [applied.patch for applied in plan.before.patches]), *leaving]
+    error = CheckFailed(
+        f"{culprit.id} failed a check, so the install is as it was before.\n{message}",
+        f"`patchkit revert {' '.join(leaving)}` switches {'them' if leaving[1:] else 'it'} off; "
+        "`patchkit apply --keep-going` applies the rest.",
+    )
+    error.culprit = culprit.id
+    return error

@@ -58,8 +58,8 @@ def checks_for(install: Install, record: Record, suites: Suites) -> list[Check]:
 
 
 def failure_key(patch: Patch, version: str) -> str:
-    """What a failure is kept under: it holds until the patch, its checks or the release change."""
-    return _hash([patch.id, patch.recipe, patch.verify, patch.check, version])
+    """What a failure is kept under: it holds until the patch, its checks or the release change, under any id."""
+    return _hash([patch.recipe, patch.verify, patch.check, version])
 
 
 def _hash(value: object) -> str:

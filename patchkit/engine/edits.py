@@ -75,7 +75,7 @@ def scan_edits(
     return edits_at(snapshot, sorted(paths))
 
 
-def source_edits(snapshot: Snapshot) -> dict[str, Edit]:
+def source_edits(snapshot: Snapshot, packages: Iterable[str] | None = None) -> dict[str, Edit]:
     """The edits that change what `omp` does once it runs its sources."""
     published, ours = snapshot.published, snapshot.record.sources
 
@@ -85,7 +85,7 @@ def source_edits(snapshot: Snapshot) -> dict[str, Edit]:
         shadowed = [f"{stem}.ts", f"{stem}/index.ts"] if ending in (".ts", ".tsx", ".jsx") else []
         return path in ours or any(name in published for name in (path, *shadowed))
 
-    return {path: edit for path, edit in scan_edits(snapshot, is_source).items() if matters(path)}
+    return {path: edit for path, edit in scan_edits(snapshot, is_source, packages).items() if matters(path)}
 
 
 def rescue_edits(snapshot: Snapshot, edits: Iterable[Edit]) -> dict[str, Path]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from patchkit.base import progress
-from patchkit.base.errors import PatchkitError
+from patchkit.base.errors import PatchkitError, UncapturedEdits
 from patchkit.base.hashing import content_of, digest
 from patchkit.base.rescue import rescue
 from patchkit.engine.checks import Suites, failure_key
@@ -62,18 +62,28 @@ def execute_plan(managed: ManagedInstall, snapshot: Snapshot, plan: Plan, comman
             managed.standing = done
         managed.recover_journal()
         raise
-    _tidy_store(snapshot, operation)
+    _tidy_store(snapshot, operation, {check.kind for check in plan.checks if check.key not in after.passed})
     return Executed(operation, notes)
 
 
 @contextmanager
 def temporarily(managed: ManagedInstall, snapshot: Snapshot, plan: Plan) -> Iterator[None]:
     """Hold the lock. Make a plan's writes for the length of a block, and then put back what stood there."""
+    copies = _rescue(snapshot, plan)
     try:
         _write(snapshot, plan, _journal(snapshot))
         yield
     finally:
         managed.recover_journal()
+    # A file that somebody has saved meanwhile is never written over, and so has not been put back.
+    now = OnDisk(snapshot.install)
+    if edited := [path for path, change in plan.writes.items() if content_of(now(path)) != content_of(change.old)]:
+        managed.standing = "The other files are as they were."
+        raise UncapturedEdits(
+            "These files were edited while a trial stood in their place, and are left as they were saved:",
+            [f"{path} (your earlier edit is in {copies[path]})" if path in copies else path for path in edited],
+            "`patchkit show` prints how they differ from what they should hold.",
+        )
 
 
 def _journal(snapshot: Snapshot) -> Journal:
@@ -111,14 +121,19 @@ def _on_disk(snapshot: Snapshot, path: str, change: Change) -> bytes:
 
 
 def _check(snapshot: Snapshot, plan: Plan, suites: Suites) -> tuple[dict[str, str], list[str]]:
-    """Return the key of each check that passed, by its name, and the notes of all."""
+    """Return each check that passed, by its name, with the key to keep that under, if any; and the notes of all."""
     if not plan.checks:
         return {}, []
     from patchkit.engine.runner import run_checks
 
     verdicts = run_checks(snapshot, plan.after, plan.checks, suites)
     passed = {verdict.check.name: verdict.check.key for verdict in verdicts if verdict.passed}
-    return passed, [note for verdict in verdicts for note in verdict.notes]
+    notes = [note for verdict in verdicts for note in verdict.notes]
+    if plan.spared:
+        # An edit may be all that makes them pass, and `--force` could take it away.
+        caveat = f"The checks ran with your edit of {min(plan.spared)}, so the patches still count as unchecked."
+        return dict.fromkeys(passed, ""), [*notes, caveat]
+    return passed, notes
 
 
 def _require_as_planned(snapshot: Snapshot, plan: Plan) -> None:
@@ -130,13 +145,15 @@ def _require_as_planned(snapshot: Snapshot, plan: Plan) -> None:
             raise changed_meanwhile(str(snapshot.install.locate(path)))
 
 
-def _tidy_store(snapshot: Snapshot, operation: Operation) -> None:
+def _tidy_store(snapshot: Snapshot, operation: Operation, unproved: set[str]) -> None:
+    """A failure in one of the `unproved` kinds of check is not forgotten."""
     store, after = snapshot.store, operation.after
     upgraded = not snapshot.head or snapshot.head.after.version != after.version
     try:
         if operation.checks:
-            mended = {failure_key(applied.patch, after.version) for applied in after.patches}
-            store.save_failures({key: why for key, why in store.failures().items() if key not in mended})
+            checked = {failure_key(applied.patch, after.version) for applied in after.patches}
+            failures = store.failures().items()
+            store.save_failures({key: each for key, each in failures if key not in checked or each.kind in unproved})
         if upgraded or operation.rescued or not operation.number % _PRUNED_EVERY:
             prune(store)
     except (OSError, PatchkitError) as error:

@@ -11,6 +11,7 @@ from patchkit.engine.obstacles import require_clear
 from patchkit.engine.placement import Placement, place
 from patchkit.engine.selection import PatchSelection, switched_on
 from patchkit.engine.snapshot import Snapshot
+from patchkit.manifest.model import Patch
 from patchkit.omp.install.locate import require_patchable
 from patchkit.omp.proved import known_loss
 from patchkit.store.records import Change, Record
@@ -35,6 +36,11 @@ class Plan(NamedTuple):
     checks: list[Check]  # Those still to be run.
     conflicts: Mapping[str, str] = {}  # The patches that are left out, each with the reason.
     contents: Mapping[str, bytes] = {}  # All that is to be written, or kept for a rollback, by its hash.
+    spared: Collection[str] = ()  # Patched files whose hand edits stay, since the change is not about them.
+
+    @property
+    def removed(self) -> list[str]:
+        return [name for name in self.before.ids if name not in self.after.ids]
 
 
 def make_plan(snapshot: Snapshot, selection: PatchSelection, flags: Flags, suites: Suites) -> Plan:
@@ -55,33 +61,15 @@ def make_plan(snapshot: Snapshot, selection: PatchSelection, flags: Flags, suite
 
 def plan_placement(snapshot: Snapshot, selection: PatchSelection, placement: Placement, flags: Flags) -> Plan:
     """Work out the writes, and refuse whatever stands in their way. `status` asks this too, before it promises."""
-    install, before = snapshot.install, snapshot.record
-    entry = snapshot.entry() if placement.sources and install.bundled and not install.bare else {}
-    # A patch that was applied, is still wanted and is not in place has been lost. Only the store remembers that.
-    placed = {applied.patch.id for applied in placement.patches}
-    # One that the manifest has switched off since is not lost, and the launcher must not bring it back.
-    lost = {patch.id for patch in selection.known if not patch.upstream} - placed - set(selection.choice.off)
-    lost &= switched_on(selection.choice, selection.known) | {patch.id for patch in selection.patches}
-    after = Record(
-        versions=install.versions_of([*placement.sources, *entry]),
-        choice=selection.choice,
-        patches=placement.patches,
-        wiped_patches=[patch for patch in before.stored_patches if patch.id in lost],
-        sources=placement.sources,
-        entry=entry,
-        unconfirmed=placement.unconfirmed or (bool(entry) and _lacks_published_entry(snapshot)),
-        passed=[],
-    )
-    targets = {path: change.old for path, change in before.files.items()}
-    switching = bool(entry) and not snapshot.runs_sources
-    if entry and (switching or flags.verify) and (loss := known_loss(install)):
+    install, before, after = snapshot.install, snapshot.record, _record_of(snapshot, selection, placement)
+    switching = bool(after.entry) and not snapshot.runs_sources
+    if after.entry and (switching or flags.verify) and (loss := known_loss(install)):
         raise SourcesCannotRun(loss, "`patchkit revert` leaves this release as it was published.")
-    if switching and flags.scan:
-        targets |= {path: snapshot.published.fingerprint(path) for path in source_edits(snapshot)}
-    if install.bundled and not install.bare and not (before.entry or entry):
-        # With no record of it, omp may still run patches: the install was copied, or the store was lost.
-        unrecorded = snapshot.entry() if snapshot.runs_sources else [install.entry] * (not selection.patches)
-        targets |= {path: snapshot.published.fingerprint(path) for path in unrecorded}
+    # Whatever the new record does not name goes back to the published file.
+    unwanted = list(source_edits(snapshot)) if switching and flags.scan else []
+    unwanted += _unrecorded_entry(snapshot, selection, after)
+    targets = {path: change.old for path, change in before.files.items()}
+    targets |= {path: snapshot.published.fingerprint(path) for path in unwanted}
     targets |= {path: change.new for path, change in after.files.items()}
     spared = unrelated_edits(snapshot, after) if selection.selective and not (switching or flags.force) else ()
     known = {path: known_forms(snapshot, path) for path in targets}
@@ -91,7 +79,41 @@ def plan_placement(snapshot: Snapshot, selection: PatchSelection, placement: Pla
     require_force(edits, install.entry, flags)
     if writes:
         require_patchable(install, reverting=not after.files)
-    return Plan(before, after, writes, edits, [], placement.conflicts)
+    return Plan(before, after, writes, edits, [], placement.conflicts, spared=spared)
+
+
+def _record_of(snapshot: Snapshot, selection: PatchSelection, placement: Placement) -> Record:
+    install = snapshot.install
+    entry = snapshot.entry() if placement.sources and install.bundled and not install.bare else {}
+    return Record(
+        versions=install.versions_of([*placement.sources, *entry]),
+        choice=selection.choice,
+        patches=placement.patches,
+        wiped_patches=_still_wiped(snapshot.record, selection, placement),
+        sources=placement.sources,
+        entry=entry,
+        unconfirmed=placement.unconfirmed or (bool(entry) and _lacks_published_entry(snapshot)),
+        passed=[],
+    )
+
+
+def _still_wiped(before: Record, selection: PatchSelection, placement: Placement) -> list[Patch]:
+    """The patches that were applied, are still wanted and will not be in place. Only the store remembers them."""
+    wanted = switched_on(selection.choice, selection.known) | {patch.id for patch in selection.patches}
+    absent = {patch.id for patch in selection.known if not patch.upstream}
+    absent -= {applied.patch.id for applied in placement.patches}
+    lost = (wanted & absent) - set(selection.choice.off)
+    return [patch for patch in before.stored_patches if patch.id in lost]
+
+
+def _unrecorded_entry(snapshot: Snapshot, selection: PatchSelection, after: Record) -> list[str]:
+    """With no record of an entry, omp may still run patches: the install was copied, or the store was lost."""
+    install = snapshot.install
+    if not install.bundled or install.bare or snapshot.record.entry or after.entry:
+        return []
+    if snapshot.runs_sources:
+        return list(snapshot.entry())
+    return [] if selection.patches else [install.entry]
 
 
 def _lacks_published_entry(snapshot: Snapshot) -> bool:

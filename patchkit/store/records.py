@@ -140,6 +140,13 @@ class Operation(NamedTuple):
         return cls(**fields)._replace(before=before, after=after, writes=_changes(fields["writes"]))
 
 
+class Failure(NamedTuple):
+    """How a patch has failed. It holds until a check of that kind passes."""
+
+    kind: str
+    message: str
+
+
 def _changes(fields: dict[str, list[Fingerprint | None]]) -> dict[str, Change]:
     return {path: Change(*pair) for path, pair in fields.items()}
 

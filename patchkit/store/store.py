@@ -10,7 +10,7 @@ from patchkit.base.durable import link_or_copy, replace_file, sync
 from patchkit.base.errors import PatchkitError
 from patchkit.base.folders import make_state_dir, state_dir
 from patchkit.base.hashing import digest
-from patchkit.store.records import Operation, seal, unseal
+from patchkit.store.records import Failure, Operation, seal, unseal
 
 _KEPT_FAILURES = 200
 
@@ -144,13 +144,14 @@ class Store:
             with suppress(OSError):
                 self.log_folder.mkdir()  # From now on, a head that is missing is damage.
 
-    def failures(self) -> dict[str, str]:
+    def failures(self) -> dict[str, Failure]:
         """How patches have failed their checks, by a hash of the patch and the release."""
         with suppress(FileNotFoundError):
-            return unseal(self.failures_file, "Delete it, and run `patchkit apply`.")
+            saved = unseal(self.failures_file, "Delete it, and run `patchkit apply`.")
+            return {key: Failure(*fields) for key, fields in saved.items()}
         return {}
 
-    def save_failures(self, failures: dict[str, str]) -> None:
+    def save_failures(self, failures: dict[str, Failure]) -> None:
         if failures != self.failures():
             replace_file(self.failures_file, seal(dict(list(failures.items())[-_KEPT_FAILURES:])), self.scratch)
 

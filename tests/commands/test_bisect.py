@@ -44,6 +44,18 @@ def test_a_command_that_cannot_start_and_a_dry_run_change_nothing(eight: Toy) ->
     assert eight.snapshot() == before
 
 
+def test_a_stray_edit_is_not_blamed_on_the_first_patch(eight: Toy) -> None:
+    eight.replace("src/loud.ts", "toUpperCase", "toLowerCase")
+    refused = eight.run("bisect", "--", "true")
+    assert (refused.status, "edited by hand:\n  src/loud.ts" in refused.err) == (1, True)
+
+
+def test_a_file_that_is_saved_during_a_trial_is_kept_and_named(eight: Toy) -> None:
+    stopped = eight.run("bisect", "--", "sh", "-c", 'echo mine > "$0"', eight.root / "p7.md")
+    assert (stopped.status, "  p7.md" in stopped.err, eight.read("p7.md")) == (1, True, "mine\n")
+    assert "Nothing was changed" not in stopped.err
+
+
 @pytest.mark.slow
 def test_omp_in_the_command_is_the_install_under_trial(toy: Toy) -> None:
     toy.add_patch("notes", {"README.md": "notes\n"})

@@ -153,3 +153,17 @@ def test_undoing_a_capture_leaves_the_edit_and_can_be_undone(toy: Toy) -> None:
     assert "reverted" not in toy.ok("rollback").out
     toy.ok("rollback")
     assert (toy.read("README.md"), toy.states()) == ("my notes\n", {"notes": "applied", "mine": "applied"})
+
+
+def test_a_rollback_to_the_entry_switches_on_no_stray_edit(toy: Toy) -> None:
+    install_bundled(toy)
+    toy.add_patch("howdy", HOWDY)
+    toy.apply()
+    patched = toy.snapshot()
+    toy.ok("revert")
+    toy.replace("src/loud.ts", "toUpperCase", "toLowerCase")
+    edited = toy.snapshot()
+    refused = toy.run("rollback")
+    assert (refused.status, "src/loud.ts" in refused.err, toy.snapshot()) == (1, True, edited)
+    assert list(toy.ok("rollback", "--force", "--json").json["rescued"]) == ["src/loud.ts"]
+    assert toy.snapshot() == patched

@@ -1,9 +1,12 @@
 """What "applied" promises about checks, and which of them run."""
 
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
+from patchkit.base.folders import cache_dir
 from tests.support.scenes import BUNDLE, CIAO, HOWDY, install_bundled
 from tests.support.toy import GREET, Toy
 
@@ -134,3 +137,86 @@ def test_the_entry_comes_with_the_first_patch_and_goes_with_the_last(toy: Toy) -
     assert toy.apply("ciao", "--json").json["files"] == ["src/greet.ts"]
     assert toy.ok("revert", "--json").json["runtime"]["runs_from"] == "bundle"
     assert toy.snapshot() == published
+
+
+def test_a_patch_that_breaks_the_new_check_of_another_is_not_applied(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    toy.add_patch("ciao", CIAO)
+    toy.ok("apply")
+    script = "import os; assert 'goodbye' in open(os.environ['OMP_ROOT'] + '/src/greet.ts').read()"
+    toy.add_patch("howdy", HOWDY, check=command(script))
+    assert "ciao failed a check" in toy.run("apply").err
+    assert status_of(toy, "ciao") == (1, "failed", False)
+
+
+def test_a_failure_outlives_a_run_without_that_check_and_a_rename(toy: Toy) -> None:
+    toy.add_patch("typo", {"src/greet.ts": GREET.replace('"goodbye"', "undefinedName")})
+    assert "would crash" in toy.run("apply").err
+    shutil.rmtree(cache_dir() / "tools")
+    toy.add_patch("howdy", HOWDY)
+    again = toy.run("apply")
+    assert (again.status, "Types were not checked" in again.out) == (1, True)
+    toy.ok("rename", "typo", "slip")
+    assert status_of(toy, "slip") == (1, "failed", False)
+
+
+def test_a_check_that_passes_on_a_hand_edit_proves_nothing_of_the_patch(toy: Toy) -> None:
+    toy.add_patch("boom", BOOM)
+    toy.add_patch("howdy", HOWDY)
+    toy.apply("boom")
+    toy.replace("src/loud.ts", 'throw new Error("boom");', "")
+    toy.ok("apply", "howdy")
+    assert "boom failed a check" in toy.run("apply", "--force").err
+
+
+def test_a_new_patch_is_blamed_before_one_that_was_in_place(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY, enabled=False)
+    script = "import os; assert 'hello' in open(os.environ['OMP_ROOT'] + '/src/greet.ts').read()"
+    toy.add_patch("ciao", CIAO, check=command(script))
+    toy.ok("apply")
+    assert toy.run("apply", "howdy", "--keep-going").status == 1
+    assert toy.states() == {"howdy": "pending", "ciao": "applied"}
+
+
+def test_a_patch_that_fails_only_without_another_has_not_failed(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    script = "import os; assert 'howdy' in open(os.environ['OMP_ROOT'] + '/src/greet.ts').read()"
+    toy.add_patch("ciao", CIAO, check=command(script))
+    toy.ok("apply")
+    assert "ciao failed a check" in toy.run("revert", "howdy").err
+    toy.add_patch("notes", {"README.md": "notes\n"})
+    toy.apply()
+    assert status_of(toy, "ciao") == (0, "applied", False)
+
+
+def test_the_hint_takes_two_failing_patches_out_together(toy: Toy) -> None:
+    toy.add_patch("boom", BOOM)
+    toy.add_patch("bang", {"src/greet.ts": 'throw new Error("bang");\n' + GREET})
+    toy.apply()
+    hint = toy.run("revert", "boom", "--json").json["hint"].split("`")[1]
+    toy.ok(*hint.split()[1:])
+    assert toy.states() == {"boom": "off", "bang": "off"}
+
+
+def test_an_edit_that_a_trial_stood_in_for_is_not_lost_to_a_save(toy: Toy) -> None:
+    toy.replace("src/loud.ts", "toUpperCase", "toLowerCase")
+    edited = toy.read("src/loud.ts")
+    # An editor reloads the published file, which stands there during the search for the culprit, and saves it.
+    script = """if True:
+        import os
+        with open(os.environ['OMP_ROOT'] + '/src/loud.ts', 'r+') as file:
+            file.write('// later' * ('Upper' in file.read()))
+        raise SystemExit(1)
+    """
+    toy.add_patch("howdy", HOWDY, check=command(script))
+    copy = toy.run("apply").err.partition("your earlier edit is in ")[2].partition(")")[0]
+    assert (Path(copy).read_text(), "// later" in toy.read("src/loud.ts")) == (edited, True)
+
+
+def test_a_dry_run_and_status_know_that_a_patch_would_not_be_live(toy: Toy) -> None:
+    toy.publish("2.0.0", {BUNDLE: "// bundled\n", "node_modules/@oh-my-pi/pi-tui/src/box.ts": "\n"}, entry=BUNDLE)
+    toy.install("2.0.0")
+    shutil.rmtree(toy.root / "node_modules")
+    toy.add_patch("howdy", HOWDY)
+    assert "would be not-live" in toy.run("status").out
+    assert (toy.run("apply", "--dry-run").status, toy.run("apply").status) == (1, 1)

@@ -147,6 +147,8 @@ def test_a_kill_at_any_write_of_the_recovery(toy: Toy, monkeypatch, kind: str, p
     killed_at = commit_step(scene.writes) + past_commit
     watched(toy, scene.command, signal_at(killed_at))
     reset = checkpoint(toy, "killed")
+    toy.run("status")  # The first one also writes to the cache.
+    reset()
     recovery = writes_of(toy, ["status"], status=1)
     assert len(recovery) > 3
     for step in range(len(recovery)):
