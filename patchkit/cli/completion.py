@@ -6,6 +6,7 @@ import click
 
 from patchkit.base.errors import PatchkitError
 from patchkit.cli.common import Options
+from patchkit.manifest.load import load_manifest
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
 def patch_ids(context: click.Context, parameter: click.Parameter, incomplete: str) -> list["CompletionItem"]:
     """Offer the manifest's patches, less those already typed."""
     from click.shell_completion import CompletionItem
-
-    from patchkit.manifest.load import load_manifest
 
     try:
         # The ids are the same for every release, so no install has to be found.

@@ -1,5 +1,11 @@
 """The entry point: finds a command without importing the others, and turns errors into messages."""
 
+# ruff: noqa: E402
+import gc
+
+# Collecting while the imports run finds nothing, and costs a twentieth of `status`.
+gc.disable()
+
 import importlib
 import io
 import json
@@ -53,6 +59,8 @@ class _LazyGroup(click.Group):
             return None
         module, attribute = COMMANDS[cmd_name].split(":")
         found: click.Command = getattr(importlib.import_module(f"patchkit.cli.{module}"), attribute)
+        gc.freeze()
+        gc.enable()
         return found
 
 

@@ -55,8 +55,8 @@ class Target:
         is_as_stated = finder.stands_at(old, hunk.old_start) and self._may_end(hunk, hunk.old_start)
         if not self._lines and not old:
             return 0
-        is_vouched = self._is_base and not hunk.is_recounted
-        if is_as_stated and (self._is_original or (is_vouched and not self._repeats(hunk))):
+        is_trusted = self._is_base and not hunk.is_recounted
+        if is_as_stated and ((is_trusted and not self._repeats(hunk)) or self._is_original):
             return hunk.old_start
         if not old:
             raise self._conflict(hunk, "has no context lines, so nothing shows where it belongs", hunk.old_start)

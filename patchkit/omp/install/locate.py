@@ -93,7 +93,7 @@ def _store_around(package: Path) -> str | None:
     if parts[-8:-5] == ("links", *parts[-2:]) or ".pnpm" in parts:
         return "pnpm"
     # With `globalStore = true`: links/SCOPE+NAME@VERSION-HASH/node_modules/SCOPE/NAME, in Bun's cache.
-    return "Bun" if package.match(f"links/{SCOPE}+*@*/node_modules/{SCOPE}/*") else None
+    return "Bun" if parts[-5:-4] == ("links",) and parts[-4].startswith(f"{SCOPE}+") else None
 
 
 def _sharing(install: Install) -> str | None:

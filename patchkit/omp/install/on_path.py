@@ -92,7 +92,7 @@ def identify(command: Path) -> Original:
 def _package_around(entry: Path) -> Install | None:
     """Return the package of `src/cli.ts` or `dist/cli.js`."""
     root = Path(os.path.realpath(entry)).parent.parent
-    if (root / "package.json").is_file() and (root.match(PACKAGE) or _is_omp(root)):
+    if (root / "package.json").is_file() and (root.as_posix().endswith(f"/{PACKAGE}") or _is_omp(root)):
         return Install(root)
     return None
 

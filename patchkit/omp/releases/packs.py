@@ -18,7 +18,7 @@ from patchkit.base.tree import File
 
 _TRAILER = 8
 _NOT_KEPT = -1
-_MOST_SEARCHES = 12
+_MOST_SEARCHES = 20
 # A file's fingerprint, offset and size.
 _Entry = tuple[Fingerprint, int, int]
 
@@ -38,19 +38,22 @@ class Pack(Mapping[str, File]):
             self._listing = stream.read()[:-_TRAILER]
         if not (self._listing.startswith(b"{") and self._listing.endswith(b"}")):
             raise ValueError(f"{path} has no index.")
-        self._searches = 0
+        self._searched: dict[str, _Entry | None] = {}
 
     @cached_property
     def _index(self) -> dict[str, _Entry]:
         index: dict[str, _Entry] = self._parse(self._listing)
-        self._searches = _MOST_SEARCHES
         return index
 
     def _entry(self, path: str) -> _Entry | None:
         """Parsing the index takes as long as some twenty searches of its text, and most commands want a few files."""
-        if self._searches >= _MOST_SEARCHES:
-            return self._index.get(path)
-        self._searches += 1
+        if path not in self._searched:
+            if len(self._searched) >= _MOST_SEARCHES or "_index" in vars(self):
+                return self._index.get(path)
+            self._searched[path] = self._search(path)
+        return self._searched[path]
+
+    def _search(self, path: str) -> _Entry | None:
         key = json.dumps(path).encode() + b":"
         # Inside a name, a quotation mark has a backslash before it.
         start = 1 if self._listing.startswith(key, 1) else self._listing.find(b"," + key + b"[") + 1
