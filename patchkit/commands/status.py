@@ -8,11 +8,11 @@ from patchkit.base.errors import PatchkitError
 from patchkit.base.tree import published_name, split_path
 from patchkit.commands.suites import QUICK_SUITES
 from patchkit.engine.catalog import Catalog
-from patchkit.engine.checks import TYPES, checks_for, failure_key
+from patchkit.engine.checks import SOURCES, TYPES, checks_for, failure_key
 from patchkit.engine.edits import edits_at
 from patchkit.engine.managed import ManagedInstall
 from patchkit.engine.placement import Placement, in_every_copy, place
-from patchkit.engine.plan import Flags, plan_placement
+from patchkit.engine.plan import Flags, conflict_error, plan_placement
 from patchkit.engine.selection import whole_choice
 from patchkit.engine.snapshot import Snapshot, take_snapshot
 from patchkit.manifest.model import Patch
@@ -102,6 +102,10 @@ class _Judge:
         return place(self.snapshot, self.selection, remembered=True)
 
     def obstacle(self) -> PatchkitError | None:
+        # A patch in place has no line that says "conflict", though it may have changed, or have a new neighbour.
+        conflicts = self.placement.conflicts
+        if unfit := {name: conflicts[name].partition("\n")[0] for name in self.standing if name in conflicts}:
+            return conflict_error(self.install.version, unfit, self.placement.advice)
         try:
             plan_placement(self.snapshot, self.selection, self.placement, Flags(scan=False))
         except PatchkitError as error:
@@ -137,8 +141,9 @@ class _Judge:
             return None
         if not (applied := self.standing.get(patch.id)):
             return failure.message if patch.id in self.wanted else None
-        holds = applied.patch.recipe != patch.recipe or any(check.kind == failure.kind for check in self.due)
-        return failure.message if holds else None
+        # The check of the sources is never due without an entry, and a failed `capture` leaves none.
+        is_due = any(failure.kind in (check.kind, SOURCES) for check in self.due)
+        return failure.message if is_due or applied.patch.recipe != patch.recipe else None
 
     def _absent(self, patch: Patch, failure: str | None) -> _State:
         if patch.upstream:
@@ -209,11 +214,11 @@ class _Judge:
     def _choice_note(self, patch: Patch) -> list[str]:
         """Another machine with the same manifest would get other patches."""
         choice = self.record.choice
-        if (
-            patch.upstream
-            or patch.id not in self.listed
-            or patch.id not in (choice.off if patch.enabled else choice.on)
-        ):
+        if patch.upstream or patch.id not in self.listed:
+            return []
+        if patch.id in self.standing and patch.id not in self.wanted and not patch.enabled:
+            return [f"It is off in the manifest, so `{APPLY}` takes it out."]
+        if patch.id not in (choice.off if patch.enabled else choice.on):
             return []
         here, there, command = ("off", "on", "revert") if patch.enabled else ("on", "off", "apply")
         return [f"It is {here} here, and {there} in the manifest; `patchkit {command} {patch.id} --save` saves that."]

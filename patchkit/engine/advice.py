@@ -1,7 +1,7 @@
 """What may help with a conflict, besides resolving it."""
 
 from patchkit.base.errors import Conflict
-from patchkit.base.tree import Overlay, Tree
+from patchkit.base.tree import Changes, Overlay, Tree
 from patchkit.manifest.model import Patch
 from patchkit.manifest.versions import parse_version
 from patchkit.port.changes import PortConflict
@@ -32,3 +32,10 @@ def advice_on(
             "as in a translation, `partial: true` in its manifest entry applies the rest."
         )
     return advice
+
+
+def clash_with(conflict: Conflict, earlier: dict[str, Changes]) -> list[str]:
+    """For a patch that fits the published files: the merge calls the `earlier` patches' changes upstream's."""
+    paths = conflict.paths if isinstance(conflict, PortConflict) else ()
+    rivals = [name for name, changes in earlier.items() if not changes.keys().isdisjoint(paths)]
+    return [f"It fits OMP as published, and clashes with {', '.join(rivals)}."] if rivals else []

@@ -47,7 +47,7 @@ def make_plan(snapshot: Snapshot, selection: PatchSelection, flags: Flags, suite
     """Plan for the published release plus the selected patches."""
     placement = place(snapshot, selection)
     if placement.conflicts and not flags.keep_going:
-        raise _conflict(snapshot.install.version, placement)
+        raise conflict_error(snapshot.install.version, placement.conflicts, placement.advice)
     plan = plan_placement(snapshot, selection, placement, flags)
     records = [snapshot.record, *((snapshot.head.before, snapshot.head.after) if snapshot.head else ())]
     checks = checks_for(snapshot.install, plan.after, suites)
@@ -169,11 +169,11 @@ def is_idle(snapshot: Snapshot, plan: Plan) -> bool:
     return not plan.writes and not plan.checks and (plan.after == recorded if recorded else untouched)
 
 
-def _conflict(version: str, placement: Placement) -> Conflict:
-    first = next(iter(placement.conflicts))
+def conflict_error(version: str, conflicts: Mapping[str, str], advice: Mapping[str, list[str]]) -> Conflict:
+    first = next(iter(conflicts))
     lines = []
-    for name, why in placement.conflicts.items():
-        lines += [f"{name} does not fit OMP {version}: {why}", *placement.advice.get(name, ())]
+    for name, why in conflicts.items():
+        lines += [f"{name} does not fit OMP {version}: {why}", *advice.get(name, ())]
     return Conflict(
         "\n".join(lines),
         f"`patchkit rebase {first}` lets you resolve it, `patchkit revert {first}` switches it off, "

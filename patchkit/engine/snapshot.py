@@ -118,8 +118,11 @@ def take_snapshot(managed: ManagedInstall, catalog: Catalog, also: Collection[st
     """Also find the patches that were applied by hand. Of the opt-in ones, only those in `also` are looked for."""
     snapshot = recorded_snapshot(managed, catalog)
     record, known = snapshot.record, snapshot.known
-    sought = (switched_on(record.choice._replace(off=[]), known) | set(also)) - set(record.ids)
-    suspects = [patch for patch in known if patch.id in sought and patch.recipe and _may_be_in_place(snapshot, patch)]
+    sought = {*switched_on(record.choice._replace(off=[]), known), *also, *record.ids}
+    # A newer form of an applied patch may be in place too: a `capture` that fails its check leaves it so.
+    recorded = {applied.patch.id: applied.patch.recipe for applied in record.patches}
+    unrecorded = [patch for patch in known if patch.id in sought and patch.recipe not in (None, recorded.get(patch.id))]
+    suspects = [patch for patch in unrecorded if _may_be_in_place(snapshot, patch)]
     if not suspects:
         return snapshot
     from patchkit.engine.by_hand import with_patches_in_place

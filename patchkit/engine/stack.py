@@ -102,10 +102,12 @@ class Stack:
             replaced = replaced_anchors(anchors, Overlay(origin, changes))
             check_anchors(anchors, Overlay(self.tree, placed.changes), placed.moved, replaced)
         except Conflict as conflict:
-            from patchkit.engine.advice import advice_on
+            from patchkit.engine.advice import advice_on, clash_with
 
             on_base, is_builtin = Overlay(origin, changes), self.cache.catalog.is_builtin(patch.id, self.version)
             self.advice[patch.id] = advice_on(patch, conflict, on_base, self.published, self.version, is_builtin)
+            if origin is self.published:
+                self.advice[patch.id] += clash_with(conflict, {name: p.changes for name, p in self.placed.items()})
             raise
         return placed
 

@@ -197,6 +197,14 @@ def test_a_saved_choice_travels_with_the_manifest(toy: Toy, monkeypatch, tmp_pat
     assert toy.states() == {"howdy": "off", "ciao": "pending"}
 
 
+def test_status_says_that_another_machine_has_switched_a_patch_off(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    toy.apply()
+    toy.add_patch("howdy", HOWDY, enabled=False)
+    assert "It is off in the manifest" in toy.ok("status").out
+    assert toy.apply("--json").json["removed"] == ["howdy"]
+
+
 def test_saving_the_choice_of_a_shipped_patch_makes_the_users_manifest(toy: Toy) -> None:
     assert run_patchkit("revert", "codex-byok", "--save", "--root", toy.root).status == 0
     saved = {"format": 1, "include": ["builtin"], "patches": [{"id": "codex-byok", "enabled": False}]}

@@ -77,9 +77,7 @@ def test_a_capture_that_fails_its_check_is_not_applied(toy: Toy, bundled: bool) 
     failed = toy.run("capture", "mine")
     assert (failed.status, "Your edits are saved as" in failed.err) == (1, True)
     assert "Nothing was changed" not in failed.err
-    if not bundled:
-        assert status_of(toy, "mine") == (1, "failed", False)
-    assert (toy.run("status").status, toy.run("apply").status) == (1, 1)
+    assert (status_of(toy, "mine"), toy.run("apply").status) == ((1, "failed", False), 1)
 
 
 def test_a_failed_capture_names_the_copy_of_the_last_good_diff(toy: Toy) -> None:
@@ -220,3 +218,13 @@ def test_a_dry_run_and_status_know_that_a_patch_would_not_be_live(toy: Toy) -> N
     toy.add_patch("howdy", HOWDY)
     assert "would be not-live" in toy.run("status").out
     assert (toy.run("apply", "--dry-run").status, toy.run("apply").status) == (1, 1)
+
+
+def test_a_failed_refresh_of_a_patch_is_that_patch_and_no_hand_edit(toy: Toy) -> None:
+    toy.edit({**HOWDY, "README.md": "mine\n"})
+    toy.ok("capture", "mine", "--no-verify")
+    toy.edit({"src/greet.ts": 'throw new Error("bang");\n' + GREET, "README.md": "# A toy\n"})
+    assert toy.run("capture", "mine").status == 1
+    assert status_of(toy, "mine") == (1, "failed", False)
+    toy.ok("revert", "mine")
+    assert toy.read("src/greet.ts") == GREET

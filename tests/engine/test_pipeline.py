@@ -334,3 +334,16 @@ def test_errors_are_json_too_and_options_work_after_the_command(toy: Toy) -> Non
     assert failed.status == 2
     assert "`howdy`" in failed.json["error"]
     assert toy.run("--json", "apply", "--no-such-option").json["ok"] is False
+
+
+@pytest.mark.parametrize("changed", ["first", "second"])
+def test_status_knows_that_a_patch_in_place_would_conflict(toy: Toy, changed: str) -> None:
+    toy.add_patch("first", HOWDY)
+    toy.add_patch("second", CIAO)
+    toy.apply()
+    word = "goodbye" if changed == "first" else "hello"
+    toy.add_patch(changed, {"src/greet.ts": GREET.replace(word, "hey")})
+    found = toy.run("status", "--json").json
+    assert "second does not fit" in found["obstacle"]["error"]
+    assert "patchkit apply" not in [patch["next"] for patch in found["patches"] if patch["id"] == changed]
+    assert "clashes with first" in toy.run("apply").err
