@@ -57,7 +57,7 @@ def install(options: Options, folder: Path | None) -> None:
     warning = Refresh(str(original.command), _say).run(path, always=True)
     snapshot = take_snapshot(managed, chosen_catalog(managed, options.manifest))
     found, active = report(snapshot, conflicts), launcher_is_first()
-    lines = [f"Installed {path}, in front of {original.command}."]
+    lines = [f"Installed {path}, in front of {original.command}." if active else f"Installed {path}."]
     if not in_place:
         lines.append(f"That cannot be patched, so the launcher runs a private OMP {version}.")
     if not in_place and not active:

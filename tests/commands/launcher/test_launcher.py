@@ -301,6 +301,7 @@ def test_install_and_remove_touch_only_their_own_file(mirror, tmp_path, monkeypa
 
     behind = run_patchkit("launcher", "install", "--dir", tmp_path / "first")
     assert "no effect yet" in behind.out and f"export PATH={tmp_path}/first:" in behind.out
+    assert "in front of" not in behind.out
     assert run_patchkit("launcher", "install", "--dir", tmp_path / "second").status == 0
     assert not any((tmp_path / "first").iterdir())
     assert run_patchkit("launcher", "remove", "--json").json["removed"] == [str(tmp_path / "second/omp")]
