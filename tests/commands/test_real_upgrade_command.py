@@ -30,7 +30,7 @@ def manifest(home: Path) -> Path:
 
 def test_upgrade_to_the_newest_release_and_back_to_one_without_a_bundle(real_omp):
     install = real_omp("18.2.3")
-    put(install, _HELP, read(install, _HELP).replace(b"Maximum results", b"Uttermost results"))
+    put(install, _HELP, read(install, _HELP).replace(b"Render condensed output", b"Render terse output"))
     assert run_patchkit("capture", "mine", "--no-verify").status == 0
     assert run_patchkit("apply", "--no-verify").status == 0
     for arguments in (["19.9.4"], ["14.9.9", "--no-verify"]):
@@ -40,7 +40,7 @@ def test_upgrade_to_the_newest_release_and_back_to_one_without_a_bundle(real_omp
         assert (checked, upgraded.json["checks"]) == (({False}, []) if arguments[1:] else ({True}, ["starts"]))
         install = find_install(None)
         assert install.version == arguments[0] and searches_through_gateway(install)
-        assert "Uttermost results" in run_omp(install, ["q", "--help"]).stdout
+        assert "Render terse output" in run_omp(install, ["q", "--help"]).stdout
 
 
 def test_a_conflict_leaves_the_old_release_installed_and_working(real_omp, manifest):
