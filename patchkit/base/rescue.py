@@ -14,3 +14,7 @@ def rescue(path: str, data: bytes, scratch: Path | None = None) -> Path:
     replace_file(copy, data, scratch)
     sync(copy.parents[1 : path.count("/") + 3])
     return copy
+
+
+def saved_lines(rescued: dict[str, Path]) -> list[str]:
+    return [f"Saved your edit of {path} as {copy}" for path, copy in rescued.items()]

@@ -9,23 +9,20 @@ from pathlib import Path
 import click
 
 from patchkit.base.errors import PatchkitError
+from patchkit.base.rescue import saved_lines
 from patchkit.cli.change import verify_option
 from patchkit.cli.common import Options, command, finish, open_snapshot
 from patchkit.cli.completion import patch_ids
 from patchkit.cli.show import print_diff
 from patchkit.commands.rebase.agent import propose
 from patchkit.commands.rebase.file import rebase_file
-from patchkit.commands.rebase.folder import WorkFolder, work_folders
+from patchkit.commands.rebase.folder import work_folders
 from patchkit.commands.rebase.patch import Rebase, Rebased
-from patchkit.commands.rebase.releases import open_published, open_release
+from patchkit.commands.rebase.releases import open_release
+from patchkit.commands.rebase.target import abort_rebase, in_progress, open_rebase
 from patchkit.diffs.write import write_diff
-from patchkit.engine.catalog import Catalog
-from patchkit.engine.selection import switched_on
-from patchkit.engine.snapshot import Snapshot
-from patchkit.omp.bun import find_bun
+from patchkit.manifest.versions import parse_version
 from patchkit.omp.conversation import ask_omp
-from patchkit.omp.install.on_path import commands_on_path
-from patchkit.store.records import NO_CHOICE
 
 
 @command("rebase")
@@ -51,8 +48,10 @@ def rebase(
         _rebase_file(options, Path(subject), base, onto)
     elif "/" in subject or subject.endswith((".diff", ".patch")):
         raise PatchkitError(f"To port the file {subject}, its base must be known.", "Name it with --from.")
+    elif abort:
+        _abort(options, subject, onto or in_progress(subject))
     else:
-        _rebase_patch(options, subject, onto, abort, agent, verify)
+        _rebase_patch(options, subject, onto or in_progress(subject), agent, verify)
 
 
 def _rebase_file(options: Options, file: Path, base: str, onto: str | None) -> None:
@@ -68,79 +67,72 @@ def _rebase_file(options: Options, file: Path, base: str, onto: str | None) -> N
     finish(options, {"diff": diff.decode(errors="surrogateescape"), "upstream": not diff, "notes": notes}, [])
 
 
-def _in_progress(patch_id: str) -> str | None:
-    """The release that an unfinished rebase is onto."""
-    versions = [folder.version for folder in work_folders(patch_id)]
-    if len(versions) > 1:
-        message = f"{patch_id} is being rebased onto {' and '.join(versions)}."
-        raise PatchkitError(message, f"Name one, as in `patchkit rebase {patch_id} --onto {versions[0]}`.")
-    return versions[0] if versions else None
+def _abort(options: Options, patch_id: str, onto: str | None) -> None:
+    if not onto:
+        raise PatchkitError(f"No rebase of {patch_id} is in progress.")
+    version, rescued = abort_rebase(patch_id, onto)
+    result = {"id": patch_id, "onto": version, "outcome": "aborted", "rescued": rescued}
+    finish(options, result, [*saved_lines(rescued), "The work folder is gone."])
 
 
-def _rebase_patch(options: Options, patch_id: str, onto: str | None, abort: bool, agent: bool, verify: bool) -> None:
-    onto, snapshot = onto or _in_progress(patch_id), None
+def _rebase_patch(options: Options, patch_id: str, onto: str | None, agent: bool, verify: bool) -> None:
     try:
         snapshot = open_snapshot(options)
     except PatchkitError:
         if options.root or not onto:  # With a release named, no install is needed.
             raise
-    if snapshot and onto in (None, snapshot.install.version):
-        published, version = snapshot.published, snapshot.install.version
-    else:
-        published, version = open_published(str(onto))
-    if abort:
-        return _abort(options, WorkFolder(patch_id, version))
-    install = snapshot.install if snapshot and snapshot.install.version == version else None
-    catalog = snapshot.catalog if snapshot else Catalog(options.manifest)
-    beside = switched_on(snapshot.record.choice if snapshot else NO_CHOICE, catalog.manifest(version).patches)
-    work = Rebase(catalog, patch_id, published, version, beside, None if install and install.bare else install)
-    rebased, more = work.run(verify), {}
+        snapshot = None
+    install = snapshot.install if snapshot else None
+    installed = install.version if install else ""
+    work = open_rebase(patch_id, onto or installed, snapshot, options.manifest)
+    rebased, more = work.run(verify, agreed=not agent), {}
     if agent and rebased.outcome == "conflict":
-        rebased, diff = _ask_agent(options, snapshot, work, rebased.failure, verify)
-        more = {"diff": diff.decode(errors="surrogateescape")}
+        rebased = propose(work, rebased.failure, partial(ask_omp, install if options.root else None), verify)
+    if rebased.outcome == "proposed":
+        rebased, more["diff"] = _offer(options, work, rebased)
+    version = work.below.version
     result = {"id": patch_id, "onto": version, **rebased._asdict(), "saved": rebased.saved and rebased.saved.diff}
-    lines = _lines(patch_id, version, rebased, installed=bool(install), verbose=options.verbose)
-    return finish(options, result | more, lines, ok=rebased.outcome not in ("conflict", "proposed"))
+    lines = _lines(patch_id, version, rebased, installed, options.verbose)
+    finish(options, result | more, lines, ok=rebased.outcome not in ("conflict", "proposed"))
 
 
-def _abort(options: Options, folder: WorkFolder) -> None:
-    if not folder.path.exists():
-        raise PatchkitError(f"No rebase of {folder.patch_id} onto OMP {folder.version} is in progress.")
-    rescued = folder.save_edits()
-    folder.delete()
-    lines = [*(f"Saved your edit of {path} as {copy}" for path, copy in rescued.items()), "The work folder is gone."]
-    finish(options, {"id": folder.patch_id, "onto": folder.version, "outcome": "aborted", "rescued": rescued}, lines)
-
-
-def _ask_agent(
-    options: Options, snapshot: Snapshot | None, work: Rebase, failure: str | None, verify: bool
-) -> tuple[Rebased, bytes]:
+def _offer(options: Options, work: Rebase, proposed: Rebased) -> tuple[Rebased, str]:
     """A proposal is saved only if the user agrees: now at a terminal, or by going on with the rebase."""
-    if snapshot and options.root:
-        omp = [str(find_bun()), str(snapshot.install.root / snapshot.install.entry)]
-    elif not (omp := [str(first) for first in commands_on_path()[:1]]):
-        raise PatchkitError("There is no omp on PATH to ask.")
-    files, notes = propose(work, failure, partial(ask_omp, omp), verify)
-    notes += [f"Saved your edit of {path} as {copy}" for path, copy in work.folder.save_edits().items()]
-    work.folder.write(files)
-    diff = write_diff(work.below.tree, changes := work.effective(files))
+    diff = write_diff(work.below.tree, changes := work.resolution())
     if not options.json:
-        click.echo(f"omp proposes this, on OMP {work.below.version}:\n")
+        click.echo(f"This is proposed, on OMP {work.below.version}:\n")
         print_diff(diff)
         if sys.stdin and sys.stdin.isatty() and click.confirm("\nSave it?"):
-            return work.save(changes, notes), diff
-    return Rebased("proposed", notes, folder=work.folder.path), diff
+            if work.resolution() != changes:
+                raise PatchkitError(
+                    "The work folder was edited meanwhile.", f"`{_again(work.patch.id, work.below.version)}` saves it."
+                )
+            proposed = work.save(changes, proposed.notes)
+    return proposed, diff.decode(errors="surrogateescape")
 
 
-def _lines(patch_id: str, version: str, rebased: Rebased, installed: bool, verbose: bool) -> Iterator[str]:
+def _again(patch_id: str, version: str) -> str:
+    return f"patchkit rebase {patch_id}" + f" --onto {version}" * (len(work_folders(patch_id)) > 1)
+
+
+def _next_step(patch_id: str, version: str, installed: str) -> str:
+    if not installed:
+        return f"try {version}"
+    if version == installed:
+        return f"apply {patch_id}"
+    return f"upgrade {version}" if parse_version(version) > parse_version(installed) else "status"
+
+
+def _lines(patch_id: str, version: str, rebased: Rebased, installed: str, verbose: bool) -> Iterator[str]:
+    again = _again(patch_id, version)
     # The markers show a conflict's lines better than a message can.
     yield from (note if verbose or not rebased.unresolved else note.partition("\n")[0] for note in rebased.notes)
     if rebased.saved:
         yield f"Saved {patch_id} for OMP {version} as {rebased.saved.diff}"
-        yield f"next: patchkit {f'apply {patch_id}' if installed else f'upgrade {version}'}"
+        yield f"next: patchkit {_next_step(patch_id, version, installed)}"
     elif rebased.outcome == "proposed":
         yield f"Nothing is saved yet. The proposal is in {rebased.folder}, where you may edit it."
-        yield f"`patchkit rebase {patch_id}` saves it, and `patchkit rebase {patch_id} --abort` drops it."
+        yield f"`{again}` saves it, and `{again} --abort` drops it."
     elif rebased.folder:
         if rebased.unresolved:
             yield "Resolve the conflict markers in:"
@@ -149,7 +141,7 @@ def _lines(patch_id: str, version: str, rebased: Rebased, installed: bool, verbo
             yield from (rebased.failure, f"Mend the files in {rebased.folder}")
         else:
             yield f"The lines merge. Check that the result is still right, in {rebased.folder}"
-        yield f"Then run `patchkit rebase {patch_id}` again. With --agent, your omp proposes a resolution."
+        yield f"Then run `{again}` again. With --agent, your omp proposes a resolution."
     elif rebased.outcome == "upstream":
         yield f"OMP {version} has all of {patch_id} already, so there is nothing to save."
     else:

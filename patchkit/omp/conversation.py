@@ -1,26 +1,28 @@
 """Puts one question to the user's own `omp`, with their model and their keys, and with no tools."""
 
-import shutil
 import subprocess
-from collections.abc import Sequence
 
 from patchkit.base.errors import PatchkitError
-from patchkit.omp.bun import SCRIPTS
+from patchkit.omp.bun import SCRIPTS, find_bun
+from patchkit.omp.install.on_path import commands_on_path
+from patchkit.omp.install.packages import Install
 from patchkit.omp.machine import scratch_folder
 
 _TIMEOUT_SECONDS = 900
 _BARE = ["--no-tools", "--no-skills", "--no-rules", "--no-lsp", "--no-title", "--no-session"]
+# Before 19, --no-tools leaves the tools of extensions and MCP servers. Named here, it loads whatever the settings are.
+_GUARD = ["--extension", str(SCRIPTS / "no-tools.js")]
 
 
-def ask_omp(command: Sequence[str], question: str) -> str:
+def ask_omp(install: Install | None, question: str) -> str:
+    """Ask an install, by default the `omp` on PATH."""
+    if not (command := [find_bun(), install.root / install.entry] if install else commands_on_path()[:1]):
+        raise PatchkitError("There is no omp on PATH to ask.")
     with scratch_folder() as folder:
-        # Before 19, --no-tools leaves the tools of extensions and MCP servers. This project's extension blocks those.
-        (extensions := folder / ".omp/extensions").mkdir(parents=True)
-        shutil.copy(SCRIPTS / "no-tools.js", extensions)
         (folder / "task.md").write_text(question, "utf-8", "replace")
         try:
             done = subprocess.run(
-                [*command, "-p", *_BARE, "@task.md", "Do as that file asks."],
+                [*command, "-p", *_BARE, *_GUARD, "@task.md", "Do as that file asks."],
                 cwd=folder,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,

@@ -5,14 +5,16 @@ The model gets no tools at all. It answers in text, and patchkit makes the edits
 
 import re
 from collections.abc import Callable
+from functools import partial
 from itertools import count
-from typing import NamedTuple
 
 from patchkit.base import progress
 from patchkit.base.errors import CheckFailed, Finding
-from patchkit.base.tree import Changes, File, Overlay, Tree
+from patchkit.base.rescue import saved_lines
+from patchkit.base.tree import File, Overlay, Tree
+from patchkit.commands.rebase.answer import Answer, as_lines, as_phrase, read_answer
 from patchkit.commands.rebase.folder import unresolved
-from patchkit.commands.rebase.patch import Rebase
+from patchkit.commands.rebase.patch import Rebase, Rebased
 from patchkit.diffs.write import write_diff
 from patchkit.engine.anchors import anchor_count
 
@@ -21,9 +23,6 @@ _READING_TURNS = 4
 _LONGEST_TEXT = 80_000
 _LINES_AROUND = 150
 _CONFLICT = re.compile(r"^<{7} .*?^>{7} [^\n]*\n?", re.MULTILINE | re.DOTALL)
-_RESOLUTION = re.compile(r'<resolution number="(\d+)">\r?\n?(.*?)</resolution>', re.DOTALL)
-_EDIT = re.compile(r'<edit path="([^"]*)">\s*<old>(.*?)</old>\s*<new>(.*?)</new>\s*</edit>', re.DOTALL)
-_READ = re.compile(r'<read path="([^"]*)"\s*/>')
 _WORD = re.compile(r"\w+")
 _BRIEF = """\
 A patch to the coding agent OMP no longer fits its new release. Make it do there what it did on its base, keep all of
@@ -31,7 +30,7 @@ upstream's changes, and change nothing else. You have no tools. Answer with thes
 with its indentation and with no escaping:
 
 <resolution number="1">
-the lines that take the place of conflict 1, markers and all
+the lines that are to stand where the whole of conflict 1 stands now, with no markers
 </resolution>
 <edit path="a file shown below"><old>text that stands once outside the conflicts</old><new>its replacement</new></edit>
 
@@ -41,13 +40,8 @@ Resolve every conflict. If you first need to see other files of the new release,
 """
 
 
-class Proposal(NamedTuple):
-    files: Changes  # For the work folder.
-    notes: list[str]  # What the checks had to say.
-
-
-def propose(rebase: Rebase, failure: str | None, ask: Callable[[str], str], verify: bool) -> Proposal:
-    """Hand each failure back, a bounded number of times. Every attempt starts from the work folder as it is."""
+def propose(rebase: Rebase, failure: str | None, ask: Callable[[str], str], verify: bool) -> Rebased:
+    """Put a resolution into the work folder. Each failure is handed back, and the next attempt starts afresh."""
     work, tree = rebase.work_so_far(), rebase.below.tree
     base, on_base, _ = rebase.on_base()
     texts = {path: file.data.decode(errors="surrogateescape") for path, file in work.items() if file}
@@ -59,11 +53,11 @@ def propose(rebase: Rebase, failure: str | None, ask: Callable[[str], str], veri
     attempts, readings = 0, 0
     while True:
         progress.step(f"Asking omp (attempt {attempts + 1} of {ATTEMPTS})")
-        answer = ask("\n\n".join(prompt))
-        prompt.append(f"# Your answer\n{_cut(answer)}")
-        if (wanted := _READ.findall(answer)) and not _RESOLUTION.search(answer) and readings < _READING_TURNS:
+        answer = read_answer(said := ask("\n\n".join(prompt)))
+        prompt.append(f"# Your answer\n{_cut(said)}")
+        if answer.wanted and readings < _READING_TURNS:
             readings += 1
-            prompt += [f"# {path} in the new release\n{_text_of(tree, path)}" for path in wanted[:8]]
+            prompt += [f"# {path} in the new release\n{_text_of(tree, path)}" for path in answer.wanted[:8]]
             continue
         try:
             edited = _edited(texts, marked, answer)
@@ -71,7 +65,8 @@ def propose(rebase: Rebase, failure: str | None, ask: Callable[[str], str], veri
             if left := unresolved(files, tree):
                 raise CheckFailed(f"{left[0]} still holds conflict markers.")
             _require_anchors(rebase, base, Overlay(tree, changes := rebase.effective(files)))
-            return Proposal(files, rebase.check(changes) if verify else [])
+            notes = rebase.check(changes) if verify else []
+            break
         except CheckFailed as error:
             if (attempts := attempts + 1) == ATTEMPTS:
                 raise Finding(
@@ -80,6 +75,9 @@ def propose(rebase: Rebase, failure: str | None, ask: Callable[[str], str], veri
                     f"The files in {rebase.folder.path} are as they were, for you to resolve.",
                 ) from None
             prompt.append(f"# That was rejected, and undone. Answer again, in full\n{error.message}")
+    notes += saved_lines(rebase.folder.save_edits())
+    rebase.folder.write(files)
+    return Rebased("proposed", notes, folder=rebase.folder.path)
 
 
 def _cut(text: str) -> str:
@@ -113,25 +111,28 @@ def _shown_files(texts: dict[str, str], marked: list[str]) -> list[str]:
     return shown
 
 
-def _edited(texts: dict[str, str], marked: list[str], answer: str) -> dict[str, str]:
-    resolutions: dict[int, str] = {int(number): lines for number, lines in _RESOLUTION.findall(answer)}
-    numbers = count(1)
+def _edited(texts: dict[str, str], marked: list[str], answer: Answer) -> dict[str, str]:
+    numbers, edited = count(1), dict(texts)
 
-    def resolved(conflict: re.Match[str]) -> str:
-        if (lines := resolutions.get(number := next(numbers))) is None:
+    def resolved(path: str, conflict: re.Match[str]) -> str:
+        if (lines := answer.resolutions.get(str(number := next(numbers)))) is None:
             raise CheckFailed(f"The answer has no resolution for conflict {number}.")
-        lines = lines.replace("\r\n", "\n").rstrip(" \t")
-        lines += "\n" * (bool(lines) and not lines.endswith("\n"))
-        return lines.replace("\n", "\r\n") if "\r\n" in conflict[0] else lines
+        return _as_in(conflict[0], as_lines(lines, path))
 
-    edited = texts | {path: _CONFLICT.sub(resolved, texts[path]) for path in marked}
-    for path, old, new in _EDIT.findall(answer):
+    for path in marked:
+        edited[path] = _CONFLICT.sub(partial(resolved, path), texts[path])
+    for path, *phrases in answer.replacements:
         if path not in edited:
             raise CheckFailed(f"{path} is not in the work folder, so it may not be edited.")
+        old, new = (_as_in(edited[path], as_phrase(each, path)) for each in phrases)
         if not old or edited[path].count(old) != 1:
             raise CheckFailed(f"The text to replace in {path} must stand there exactly once: {old!r}")
         edited[path] = edited[path].replace(old, new)
     return edited
+
+
+def _as_in(text: str, lines: str) -> str:
+    return lines.replace("\n", "\r\n") if "\r\n" in text else lines
 
 
 def _require_anchors(rebase: Rebase, base: Tree, patched: Overlay) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from patchkit.base.errors import CheckFailed, Conflict, Finding
 from patchkit.base.hashing import digest, fingerprint
+from patchkit.base.rescue import saved_lines
 from patchkit.base.tree import Changes, Tree
 from patchkit.commands.authoring.variant import make_variant
 from patchkit.commands.rebase.checks import check_in_a_copy, check_port
@@ -61,13 +62,13 @@ class Rebase:
             message = f"{patch_id} requires {first}, which does not fit OMP {version}."
             raise Conflict(message, f"`patchkit rebase {first} --onto {version}` comes first.")
 
-    def run(self, verify: bool) -> Rebased:
-        """Begin, or go on with what stands in the work folder."""
+    def run(self, verify: bool, agreed: bool = True) -> Rebased:
+        """Begin, or go on with what stands in the work folder. Unless the user has `agreed`, that is only proposed."""
         patch = self.patch
         if patch.upstream:
             return Rebased("upstream")
         if self.folder.is_open:
-            return self._resume(verify)
+            return self._resume(verify, agreed)
         try:
             placed = self.below.place(patch)
         except Conflict as conflict:
@@ -82,7 +83,8 @@ class Rebase:
         try:
             notes = check_port(self.install, self.below, patch, placed.changes) if verify else []
         except CheckFailed as failure:
-            return self._open_folder(Conflict(""))._replace(notes=placed.notes, failure=failure.message)
+            opened = self._open_folder(Conflict(""))
+            return opened._replace(notes=[*placed.notes, *opened.notes], failure=failure.message)
         return self.save(placed.changes, [*placed.notes, *notes])
 
     def on_base(self) -> tuple[Tree, Changes, str]:
@@ -112,8 +114,9 @@ class Rebase:
         labels = Labels(patch=f"patch {name}", base=f"base, {base}", target=f"OMP {version}")
         merged, conflicted = port_with_markers(changes, origin, self.below.tree, labels)
         deleted = [path for path in conflicted if path in changes and not changes[path]]
+        rescued = self.folder.save_edits()  # Of a folder that has lost its note.
         self.folder.open(merged, conflicted, deleted, identity=self._identity(merged), beside=self._beside)
-        notes = [*filter(None, [conflict.message]), *self.below.advice.get(name, ())]
+        notes = [*filter(None, [conflict.message]), *self.below.advice.get(name, ()), *saved_lines(rescued)]
         return Rebased("conflict", notes, folder=self.folder.path, unresolved=conflicted)
 
     def work_so_far(self) -> Changes:
@@ -123,7 +126,7 @@ class Rebase:
             raise Finding(message, self.folder.start_again)
         return self.folder.read()
 
-    def _resume(self, verify: bool) -> Rebased:
+    def _resume(self, verify: bool, agreed: bool) -> Rebased:
         changes = self.work_so_far()
         if paths := unresolved(changes, self.below.tree):
             return Rebased("conflict", folder=self.folder.path, unresolved=paths)
@@ -134,7 +137,10 @@ class Rebase:
             notes = self.check(changes) if verify else []
         except CheckFailed as failure:
             return Rebased("conflict", folder=self.folder.path, failure=failure.message)
-        return self.save(changes, notes)
+        return self.save(changes, notes) if agreed else Rebased("proposed", notes, folder=self.folder.path)
+
+    def resolution(self) -> Changes:
+        return self.effective(self.work_so_far())
 
     def effective(self, changes: Changes) -> Changes:
         return {path: file for path, file in changes.items() if file != self.below.tree.get(path)}

@@ -38,17 +38,24 @@ def open_release(name: str) -> Iterator[Tree]:
         raise PatchkitError(f"{name} is no version, tarball or folder.")
 
 
-def open_published(name: str) -> tuple[Published, str]:
-    """Return a release with its version, which a variant needs as its base."""
+def version_named(name: str) -> str:
     if _is_version(name) and not os.path.exists(name):
-        return release_tree(name), name
+        return name
     with open_release(name) as tree:
         try:
-            version = str(json.loads(tree["package.json"].data)["version"])
+            return str(json.loads(tree["package.json"].data)["version"])
         except (KeyError, ValueError, TypeError):
             raise PatchkitError(f"{name} has no package.json that names a version.") from None
-        with suppress(Unavailable):  # A base is the published release; the folder may have been patched.
-            return tree_around(registry_pack(MAIN, version)), version
+
+
+def open_published(name: str) -> tuple[Published, str]:
+    """Return a release with its version, which a variant needs as its base."""
+    version = version_named(name)
+    if not os.path.exists(name):
+        return release_tree(version), version
+    with suppress(Unavailable):  # A base is the published release; the folder may have been patched.
+        return tree_around(registry_pack(MAIN, version)), version
+    with open_release(name) as tree:
         # Kept like an install's first-found files, since the new variant will have to be ported from it in turn.
         files = ((path, tree[path]) for path in takewhile(lambda path: split_path(path)[0] == MAIN, tree))
         return tree_around(write_pack(release_folder(version) / f"{MAIN}.named.found", files)), version

@@ -56,9 +56,8 @@ def test_failures_are_handed_back_and_nothing_is_saved_unasked(conflict: Toy, mo
     assert (proposed.status, proposed.json["outcome"], toy.manifest.read_text()) == (1, "proposed", manifest)
     assert '+\tconst word = "howdy";' in proposed.json["diff"]
     assert all(text in questions[0] for text in ("A warmer greeting", '-\tconst greeting = "hello";', "${word}"))
-    assert ("toUpperCase" in questions[1], "anchor" in questions[2], "word is not defined" in questions[3]) == (
-        True,
-    ) * 3
+    for question, told in zip(questions[1:], ("toUpperCase", "anchor", "Cannot find name 'word'"), strict=True):
+        assert told in question
 
     toy.ok("rebase", "howdy", "--no-verify")
     toy.apply()
@@ -73,6 +72,50 @@ def test_it_gives_up_after_three_answers_and_leaves_the_folder_as_it_was(conflic
     refused = conflict.run("rebase", "howdy", "--agent")
     assert (refused.status, "may not be edited" in refused.err, len(questions)) == (1, True, 3)
     assert (snapshot(folder), outside.read_text()) == (before, "safe")
+
+
+LINE = '\tconst word = "howdy";'
+MARK = '<edit path="src/greet.ts">\n<old>\n{}\n</old>\n<new>\n{}\n</new>\n</edit>'
+FORMS = {
+    "fenced": f"Here it is:\n```xml\n{RIGHT}\n```\nThat keeps upstream's name.",
+    "fence inside": f'<resolution number="1">\n```ts\n{LINE}\n```\n</resolution>',
+    "named in prose": f'I put it in a <resolution number="1"> tag, with no <read path="src/loud.ts"/>.\n{RIGHT}',
+    "CRLF": RIGHT.replace("\n", "\r\n"),
+    "one line": f"<resolution number='1'>{LINE}</resolution>",
+    "indented tags": f"  <resolution number=1> \n{LINE}\n  </resolution>",
+    "CDATA": f'<resolution number="1"><![CDATA[\n{LINE}\n]]></resolution>',
+    "label echoed": f'<resolution number="1">\n[conflict 1]\n{LINE}\n</resolution>',
+    "edit on lines of its own": RIGHT.replace("howdy", "how") + MARK.format('"how"', '"howdy"'),
+    "fenced edit": RIGHT.replace("howdy", "how")
+    + MARK.format(*(f'```ts\n"{word}";\n\tconst mark\n```' for word in ("how", "howdy"))),
+}
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"], ids=["LF", "CRLF"])
+@pytest.mark.parametrize("form", FORMS)
+def test_the_forms_in_which_models_answer(toy: Toy, monkeypatch, form: str, ending: str) -> None:
+    for version, text in {"1.0.1": GREET, "1.1.0": RENAMED}.items():
+        toy.publish(version, {"src/greet.ts": text.replace("\n", ending)})
+    toy.install("1.0.1")
+    toy.add_patch("howdy", {"src/greet.ts": GREET.replace("hello", "howdy").replace("\n", ending)})
+    script(monkeypatch, FORMS[form], "", "")
+    proposed = toy.run("rebase", "howdy", "--onto", "1.1.0", "--agent", "--no-verify", "--json").json
+    expected = RENAMED.replace("hello", "howdy").replace("\n", ending)
+    assert Path(proposed["folder"], "src/greet.ts").read_bytes().decode() == expected
+
+
+def test_a_fence_in_markdown_is_meant(toy: Toy, monkeypatch) -> None:
+    toy.publish("1.1.0", {"README.md": "# A newer toy\n"})
+    toy.add_patch("example", {"README.md": "```sh\nomp\n```\n"})
+    script(monkeypatch, '<resolution number="1">\n```sh\nomp\n```\n</resolution>')
+    proposed = toy.run("rebase", "example", "--onto", "1.1.0", "--agent", "--no-verify", "--json").json
+    assert Path(proposed["folder"], "README.md").read_text() == "```sh\nomp\n```\n"
+
+
+def test_asking_again_is_not_agreeing(conflict: Toy, monkeypatch) -> None:
+    script(monkeypatch, RIGHT)
+    outcomes = [conflict.run("rebase", "howdy", "--agent", "--no-verify", "--json").json["outcome"] for _ in range(2)]
+    assert outcomes == ["proposed", "proposed"]
 
 
 @pytest.fixture
@@ -90,9 +133,11 @@ def chat(home: Path, tmp_path: Path, monkeypatch) -> Iterator[list[dict]]:
         calls = {"bash": {"command": f"touch {marker}"}, "write": {"path": marker, "content": "x"}, "touch": {}}
         return chat_model.reply({tool: (tool, arguments) for tool, arguments in calls.items()})
 
-    (agent := home / ".omp/agent").joinpath("extensions").mkdir(parents=True)
-    (agent / "extensions/touch.ts").write_text(EXTENSION.replace("MARKER", json.dumps(marker)))
-    (agent / "config.yml").write_text("modelRoles: {default: chat/model}\n")
+    (agent := home / ".omp/agent").mkdir(parents=True)
+    (own := agent / "touch.ts").write_text(EXTENSION.replace("MARKER", json.dumps(marker)))
+    # This user has OMP look for no extensions in a project's folder, and names their own.
+    settings = {"modelRoles": {"default": "chat/model"}, "disabledProviders": ["native"], "extensions": [str(own)]}
+    (agent / "config.yml").write_text(json.dumps(settings))
     (agent / "models.yml").write_text(
         "providers:\n"
         "  chat: {api: openai-responses, baseUrl: 'https://chat.example/v1', apiKey: k, models: [{id: model}]}\n"
@@ -135,4 +180,5 @@ def test_the_real_omp_is_asked_with_no_tools_and_the_user_agrees(real_omp, chat,
     }
     assert "[conflict 1]" in json.dumps(chat)
     tried = run_patchkit("try", "1.1.0", "--no-verify", "--manifest", toy.manifest, "--json")
+    assert f"+{LINE}\n" in done.stdout
     assert [patch["state"] for patch in tried.json["releases"][0]["patches"]] == ["fits"]

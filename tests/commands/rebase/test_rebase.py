@@ -1,10 +1,16 @@
 """rebase, by itself and by hand."""
 
+import json
+import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
 
+from patchkit.omp.releases.published import release_folder
+from tests.support.mirror import install_toy, omp
+from tests.support.released import released_patchkit
 from tests.support.scenes import CIAO, HOWDY, rescued
 from tests.support.toy import GREET, Toy, run_patchkit
 
@@ -134,6 +140,46 @@ def test_an_abort_needs_no_release_named_and_keeps_what_the_user_wrote(toy: Toy)
     (folder / "src/greet.ts").write_text("half done\n")
     toy.ok("rebase", "howdy", "--abort")
     assert (folder.exists(), list(rescued().values())) == (False, [b"half done\n"])
+
+
+def test_an_abort_needs_neither_the_release_nor_an_install(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    toy.publish("1.1.0", REWORDED)
+    folder = Path(toy.run("rebase", "howdy", "--onto", "1.1.0", "--json").json["folder"])
+    shutil.rmtree(release_folder("1.1.0"))
+    assert (run_patchkit("rebase", "howdy", "--abort").status, folder.exists()) == (0, False)
+
+
+def test_a_resolution_outlives_the_loss_of_the_folders_note(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    toy.publish("1.1.0", REWORDED)
+    folder = Path(toy.run("rebase", "howdy", "--onto", "1.1.0", "--json").json["folder"])
+    (folder / "src/greet.ts").write_text("resolved\n")
+    (folder / ".patchkit-rebase.json").unlink()
+    assert "Saved your edit" in toy.run("rebase", "howdy").out
+    assert list(rescued().values()) == [b"resolved\n"]
+
+
+def test_the_hints_suit_two_rebases_at_once_and_a_newer_install(toy: Toy) -> None:
+    toy.add_patch("howdy", HOWDY)
+    for version in ("1.1.0", "2.0.0"):
+        toy.publish(version, REWORDED)
+    work = Path(toy.run("rebase", "howdy", "--onto", "1.1.0", "--json").json["folder"], "src/greet.ts")
+    toy.install("2.0.0")
+    assert "`patchkit rebase howdy --onto 2.0.0 " in toy.run("rebase", "howdy", "--onto", "2.0.0").out
+    work.write_text(HOWDY["src/greet.ts"])
+    assert "next: patchkit status" in toy.ok("rebase", "howdy", "--onto", "1.1.0", "--no-verify").out
+
+
+def test_a_rebase_that_the_first_release_of_patchkit_began(mirror, tmp_path: Path, monkeypatch) -> None:
+    mirror.toy.add_patch("howdy", HOWDY, {"anchors": {"src/greet.ts": {"after": ["howdy"]}}})
+    mirror.publish("2.0.0", REWORDED)
+    install_toy("2.0.0", tmp_path / "bun", monkeypatch)
+    begun = json.loads(subprocess.run([released_patchkit(), "rebase", "howdy", "--json"], capture_output=True).stdout)
+    assert run_patchkit("rebase", "howdy", "--json").json["unresolved"] == ["src/greet.ts"]
+    Path(begun["folder"], "src/greet.ts").write_text(GREET.replace("hello", "hi howdy"))
+    assert (run_patchkit("rebase", "howdy").status, run_patchkit("apply", "--no-verify").status) == (0, 0)
+    assert omp()[0]["said"] == "hi howdy you!"
 
 
 def test_a_diff_with_no_base_opens_with_its_own_context_as_the_base(toy: Toy) -> None:
