@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 import click
 
-from patchkit.base.errors import annotate_errors
+from patchkit.base.errors import PatchkitError, annotate_errors
+from patchkit.commands.upgrade.note import half_done_warning
 from patchkit.engine.catalog import Catalog
 from patchkit.engine.managed import ManagedInstall
 from patchkit.engine.snapshot import Snapshot, recorded_snapshot
@@ -102,6 +103,9 @@ def open_install(options: Options, follow: bool = False) -> ManagedInstall:
         from patchkit.cli.private import catch_up
 
         install = catch_up(needed.original, needed.version)
+    except PatchkitError as error:
+        error.hint = half_done_warning(options.root) or error.hint
+        raise
     return ManagedInstall(install, on_path=options.root is None)
 
 

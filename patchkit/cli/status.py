@@ -7,6 +7,7 @@ import click
 from patchkit.cli.common import UNCONFIRMED, Options, command, finish, open_install
 from patchkit.commands.status import APPLY, PatchStatus, Report
 from patchkit.commands.status import status as find_states
+from patchkit.commands.upgrade.note import half_done_warning
 from patchkit.engine.catalog import Catalog
 from patchkit.omp.install.packages import Install
 
@@ -71,7 +72,9 @@ def status(options: Options) -> None:
     install, found = managed.install, find_states(managed, catalog)
     source = "source" if found.runs_from == "source" else "its bundle"
     lines = [f"OMP {install.version}, run from {source}, in {install.root}", *patch_lines(found, options.verbose)]
-    if found.obstacle:
+    if not found.ok and (half_done := half_done_warning(options.root)):
+        lines.append(half_done)
+    elif found.obstacle:
         lines += [
             f"These patches cannot be applied as things stand. {found.obstacle.message}",
             found.obstacle.hint or "",

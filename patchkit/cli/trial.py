@@ -44,17 +44,13 @@ def _remarks(verdict: Verdict, verbose: bool) -> Iterator[str]:
 def _summary(verdict: Verdict) -> str:
     if not verdict.ok:
         return verdict.reason.partition("\n")[0].removesuffix(":")
-    gained = sum(behaviour.before is False for behaviour in verdict.behaviours)
-    said = [f"{len(verdict.behaviours)} checks pass" + f", {gained} only with it" * bool(gained)] * bool(
-        verdict.behaviours
-    )
-    return "; ".join(
-        [
-            *verdict.notes[:1] * (verdict.state == "ported"),
-            *said,
-            *[f"{verdict.unknown} unknown"] * bool(verdict.unknown),
-        ]
-    )
+    said = verdict.notes[:1] if verdict.state == "ported" else []
+    if verdict.behaviours:
+        gained = sum(behaviour.before is False for behaviour in verdict.behaviours)
+        said.append(f"{len(verdict.behaviours)} checks pass" + f", {gained} only with it" * bool(gained))
+    if verdict.unknown:
+        said.append(f"{verdict.unknown} unknown")
+    return "; ".join(said)
 
 
 def _behaviour_lines(verdict: Verdict) -> Iterator[str]:
@@ -129,6 +125,8 @@ def try_(options: Options, versions: tuple[str, ...], no_verify: bool) -> None:
         else trial_lines(releases[0], trials[releases[0]], options.verbose)
     )
     lines += [f"\n{version} was not tried: {message}" for version, message in errors.items()]
+    conflicts = [(v.id, version) for version, verdicts in trials.items() for v in verdicts if v.state == "conflict"]
+    lines += [f"`patchkit rebase {name} --onto {version}` lets you resolve it." for name, version in conflicts[:1]]
     described = [describe_trial(version, verdicts, errors.get(version)) for version, verdicts in trials.items()]
     ok = all(release["ok"] for release in described)
     try:

@@ -2,11 +2,11 @@
 
 import click
 
+from patchkit.base.rescue import saved_lines
 from patchkit.cli.change import flags_of, keep_going_option, show_change, verify_option
 from patchkit.cli.common import Options, command, finish, open_install
 from patchkit.cli.trial import describe_trial, exact_version, trial_lines
-from patchkit.commands.upgrade.steps import saved_lines
-from patchkit.commands.upgrade.steps import upgrade as move
+from patchkit.commands.upgrade.steps import Upgrader
 
 
 @command("upgrade")
@@ -22,14 +22,15 @@ def upgrade(options: Options, version: str | None, **given: bool) -> None:
     """
     flags = flags_of(given)
     wanted = None if version in (None, "latest") else exact_version(str(version))
-    done = move(lambda: open_install(options, follow=not flags.dry_run), options.root, options.manifest, wanted, flags)
-    old, new, held_back, verdicts, rescued, result = done
+    upgrader = Upgrader(lambda: open_install(options, follow=not flags.dry_run), options.root, options.manifest, flags)
+    old, new, verdicts, held_back, result = upgrader.run(wanted)
     lines = [f"OMP {held_back} is younger than your minimum release age allows."] * bool(held_back)
-    outcome = {"from": old, "to": new, "rehearsal": describe_trial(new, verdicts), "held_back": held_back}
+    lines += saved_lines(upgrader.rescued)
+    outcome: dict[str, object] = {"from": old, "to": new, "rehearsal": describe_trial(new, verdicts)}
+    outcome |= {"held_back": held_back} | ({"rescued": upgrader.rescued} if upgrader.rescued else {})
     if result:
-        lines += [*saved_lines(rescued), f"OMP {old} is now {new}." if old != new else f"OMP is {new} already."]
-        more = outcome | {"upgraded": old != new} | ({"rescued": rescued} if rescued else {})
-        return show_change(options, result, flags, lines, more)
+        lines.append(f"OMP {old} is now {new}." if old != new else f"OMP is {new} already.")
+        return show_change(options, result, flags, lines, outcome | {"upgraded": old != new})
     lines += [*trial_lines(new, verdicts, options.verbose), f"Nothing was changed: OMP {old} stays."]
     if troubled := [verdict for verdict in verdicts if not verdict.ok]:
         name = troubled[0].id

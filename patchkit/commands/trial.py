@@ -12,25 +12,23 @@ from patchkit.base import progress
 from patchkit.base.errors import CheckFailed, PatchkitError, SourcesCannotRun
 from patchkit.base.folders import cache_dir
 from patchkit.commands.suites import QUICK_SUITES, WHOLE_SUITES
+from patchkit.commands.throwaway import Rehearsed, apply_on_throwaway
 from patchkit.engine.catalog import Catalog
-from patchkit.engine.change import Result, change_install
 from patchkit.engine.checks import Suites
 from patchkit.engine.managed import ManagedInstall
 from patchkit.engine.obstacles import require_same_packages
 from patchkit.engine.patch_cache import PatchCache
-from patchkit.engine.plan import Flags
 from patchkit.engine.runner import behaviour_of
 from patchkit.engine.selection import PatchSelection, known_patches, whole_choice
-from patchkit.engine.snapshot import Snapshot, recorded_snapshot
+from patchkit.engine.snapshot import Snapshot
 from patchkit.engine.stack import Placed, Stack
-from patchkit.manifest.model import Patch
 from patchkit.omp.entry import source_entry
 from patchkit.omp.install.fresh import install_release
 from patchkit.omp.install.packages import Install
 from patchkit.omp.outcome import Outcome
 from patchkit.omp.proved import known_loss
 from patchkit.omp.reach import cannot_run
-from patchkit.omp.releases.published import Published, release_tree
+from patchkit.omp.releases.published import Published, keep_as_published, release_tree
 from patchkit.store.records import NO_CHOICE, Record, published_record
 
 _ABANDONED_AFTER_SECONDS = 24 * 3600
@@ -47,7 +45,10 @@ class ChosenPatches(NamedTuple):
         if version != record.version:
             stored = [patch.on_another_release() for patch in record.stored_patches]
             record = record._replace(patches=[], wiped_patches=stored)
-        return whole_choice(record.choice, known_patches(self.catalog.manifest(version).patches, record))
+        manifest, choice = self.catalog.manifest(version), record.choice
+        if choice.only is None and self.catalog.path:
+            choice = choice._replace(manifest=str(manifest.path))
+        return whole_choice(choice, known_patches(manifest.patches, record))
 
 
 class Behaviour(NamedTuple):
@@ -143,13 +144,13 @@ def _verdict_on(placed: Placed, idle: Mapping[str, str], loss: str | None) -> Ve
     return Verdict(name, "fits", "", notes)
 
 
-def rehearse_apply(chosen: ChosenPatches, version: str, verdicts: list[Verdict]) -> tuple[list[Verdict], list[str]]:
+def rehearse_apply(chosen: ChosenPatches, version: str, verdicts: list[Verdict]) -> tuple[list[Verdict], Sequence[str]]:
     """Run a checked `apply` in a sandbox. Return the verdicts, and the keys of the checks that passed."""
     if not any(verdict.state in ("fits", "ported") for verdict in verdicts):
         return verdicts, []
     with _sandbox(version) as managed:
-        verdicts, result = _apply(managed, chosen, verdicts, QUICK_SUITES)
-    return verdicts, result.operation.after.passed if result and result.operation else []
+        verdicts, rehearsed = _apply(managed, chosen, verdicts, QUICK_SUITES)
+    return verdicts, rehearsed.passed
 
 
 def run_suites(chosen: ChosenPatches, version: str, verdicts: list[Verdict], brisk: bool) -> list[Verdict]:
@@ -166,9 +167,9 @@ def run_suites(chosen: ChosenPatches, version: str, verdicts: list[Verdict], bri
             doubtful = [patch for patch in patches if patch.verify and all(each.passed for each in before[patch.id])]
             before |= behaviour_of(install, doubtful, WHOLE_SUITES)
         # The whole suites follow, so their quick scenarios need not run twice.
-        verdicts, result = _apply(managed, chosen, verdicts, QUICK_SUITES._replace(run=lambda *_: []))
+        verdicts, rehearsed = _apply(managed, chosen, verdicts, QUICK_SUITES._replace(run=lambda *_: []))
         after = before
-        if brisk or (result and result.plan.writes):
+        if brisk or rehearsed.wrote:
             progress.step(f"Running OMP {version} patched")
             after = behaviour_of(install, patches, WHOLE_SUITES)
     return [_with_behaviour(verdict, before[verdict.id], after[verdict.id]) for verdict in verdicts]
@@ -176,30 +177,19 @@ def run_suites(chosen: ChosenPatches, version: str, verdicts: list[Verdict], bri
 
 def _apply(
     managed: ManagedInstall, chosen: ChosenPatches, verdicts: list[Verdict], suites: Suites
-) -> tuple[list[Verdict], Result | None]:
+) -> tuple[list[Verdict], Rehearsed]:
     version, fitting = managed.install.version, {verdict.id for verdict in verdicts if verdict.ok}
-    patches: list[Patch] = [patch for patch in chosen.on(version).patches if patch.id in fitting]
-    result = None
+    patches = [patch for patch in chosen.on(version).patches if patch.id in fitting]
     try:
-        result = change_install(
-            managed,
-            lambda: recorded_snapshot(managed, chosen.catalog),
-            lambda _: PatchSelection(patches, NO_CHOICE),
-            "try",
-            Flags(keep_going=True, scan=False),
-            suites,
-        )
-        failures = dict(result.plan.conflicts)
-        for applied in result.plan.after.patches:
-            if reason := applied.why_nothing_runs:
-                failures[applied.patch.id] = f"nothing of it can run: {reason}"
+        rehearsed = apply_on_throwaway(managed, chosen.catalog, patches, suites)
     except SourcesCannotRun as loss:
-        failures = {verdict.id: loss.message for verdict in verdicts if verdict.state in ("fits", "ported")}
+        rehearsed = Rehearsed({each.id: loss.message for each in verdicts if each.state in ("fits", "ported")})
     except CheckFailed as error:
         raise PatchkitError(f"OMP {version} cannot be tried here. {error.message}") from None
-    for note in result.notes if result else ():
+    for note in rehearsed.notes:
         progress.step(note.removesuffix("."))
-    return [v._replace(state="failed", reason=failures[v.id]) if v.id in failures else v for v in verdicts], result
+    failures = rehearsed.failures
+    return [v._replace(state="failed", reason=failures[v.id]) if v.id in failures else v for v in verdicts], rehearsed
 
 
 def _with_behaviour(verdict: Verdict, before: list[Outcome], after: list[Outcome]) -> Verdict:
@@ -226,4 +216,5 @@ def _sandbox(version: str) -> Iterator[ManagedInstall]:
             if left.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
                 shutil.rmtree(left)
     with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
-        yield ManagedInstall(install_release(version, Path(folder, "omp")), state=Path(folder, "state"))
+        keep_as_published(install := install_release(version, Path(folder, "omp")))
+        yield ManagedInstall(install, state=Path(folder, "state"))

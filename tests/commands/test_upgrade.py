@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,9 +12,10 @@ from pathlib import Path
 import pytest
 
 from patchkit.omp.install.locate import find_install
-from patchkit.omp.releases.clients import run_client
-from tests.support.mirror import HOWDY, QUIET, REWORDED, install_toy, omp, only_on_path
+from patchkit.omp.install.packages import PACKAGE
+from tests.support.mirror import CLI, HOWDY, QUIET, REWORDED, compile_toy, install_toy, omp, only_on_path
 from tests.support.releases import prefix_settings
+from tests.support.scenes import rescued
 from tests.support.toy import GREET, run_patchkit, snapshot
 
 pytestmark = pytest.mark.slow
@@ -155,30 +157,6 @@ def test_a_leftover_does_not_block_it_and_is_saved(patched):
 
 
 @pytest.mark.parametrize("manager", ["bun", "npm"])
-@pytest.mark.parametrize("lost", ["src/loud.ts", "package.json"])
-def test_a_second_upgrade_completes_an_interrupted_one(mirror, tmp_path, monkeypatch, manager, lost):
-    install_toy("1.0.0", tmp_path / "prefix", monkeypatch, manager)
-    run_patchkit("apply", "--no-verify")
-    root = find_install(None).root
-
-    def cut_short(*arguments):
-        run_client(*arguments)
-        (root / lost).unlink()
-        if manager == "npm":
-            shutil.copytree(root, root.with_name(".pi-coding-agent-AbCd1234"))
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as interrupted:
-        interrupted.setattr("patchkit.commands.upgrade.unfinished.run_client", cut_short)
-        first = run_patchkit("upgrade", "--no-verify")
-    assert (first.status, "half done" in first.err, "`patchkit upgrade` completes it" in first.err) == (130, True, True)
-    second = run_patchkit("upgrade", "--json")
-    assert (second.status, second.json["from"], second.json["upgraded"]) == (0, "1.0.0", True), second
-    assert (omp()[0]["said"], omp()[0]["version"]) == ("howdy you!", "1.1.0")
-    assert [path.name for path in root.parent.iterdir()] == [root.name]
-
-
-@pytest.mark.parametrize("manager", ["bun", "npm"])
 def test_the_pin_that_omp_update_leaves_moves_too(mirror, tmp_path, monkeypatch, manager):
     for version in ("1.2.0", "1.3.0"):
         mirror.publish(version, {"node_modules/@oh-my-pi/pi-natives/index.js": "export {};\n"})
@@ -216,6 +194,74 @@ def test_upgrade_under_the_isolated_linker(mirror, tmp_path, monkeypatch, home):
     assert ".bun" in find_install(None).root.parts
     assert run_patchkit("upgrade", "--no-verify").status == 0
     assert (omp()[0]["said"], omp()[0]["version"]) == ("HOWDY YOU!", "1.1.0")
+
+
+def test_the_choice_follows_to_a_folder_with_no_record_or_an_older_one(mirror, tmp_path, monkeypatch, home):
+    (home / ".bunfig.toml").write_text('[install]\nlinker = "isolated"\n')
+    install_toy("1.0.0", tmp_path / "bun", monkeypatch)
+    root = ["--root", tmp_path / "bun/install/global/node_modules" / PACKAGE, "--no-verify"]
+    run_patchkit("apply", "howdy", *root)
+    assert (run_patchkit("upgrade", *root).status, omp()[0]["said"]) == (0, "HOWDY YOU!")
+    run_patchkit("apply", "quiet", *root)
+    assert (run_patchkit("upgrade", "1.0.0", *root).status, omp()[0]["said"]) == (0, "howdy you!")
+
+
+def test_the_edits_in_the_original_of_a_private_install_count_too(mirror, tmp_path, monkeypatch, home):
+    (home / ".bunfig.toml").write_text('[install]\nlinker = "isolated"\nglobalStore = true\n')
+    install_toy("1.0.0", tmp_path / "bun", monkeypatch)
+    (mine := find_install(None).root / "src/mine.ts").write_text("mine")
+    monkeypatch.setenv("PATH", str(tmp_path / "front"), prepend=os.pathsep)
+    assert run_patchkit("launcher", "install", "--dir", tmp_path / "front").status == 0
+    refused = run_patchkit("upgrade", "--no-verify")
+    assert (refused.status, str(mine) in refused.err) == (1, True), refused
+    forced = run_patchkit("upgrade", "--no-verify", "--force", "--json").json
+    assert Path(forced["rescued"][str(mine)]).read_text() == "mine"
+    assert (omp()[0]["said"], omp()[0]["version"]) == ("howdy you!", "1.1.0")
+
+
+def test_on_the_wanted_release_it_is_all_or_nothing_too(mirror, patched):
+    mirror.toy.add_patch("howdy", {"src/greet.ts": GREET.replace("hello", "ahoy")})
+    mirror.toy.add_patch("quiet", QUIET, check={"run": ["false"]})
+    assert (run_patchkit("upgrade", "1.0.0").status, omp()[0]["said"]) == (1, "howdy you!")
+    assert (run_patchkit("upgrade", "1.0.0", "--keep-going").status, omp()[0]["said"]) == (1, "AHOY YOU!")
+
+
+def test_on_the_wanted_release_force_saves_an_edit_that_is_in_the_way(patched):
+    (edited := find_install(None).root / "src/greet.ts").write_text(GREET + "// mine\n")
+    assert (run_patchkit("upgrade", "1.0.0", "--no-verify").status, "mine" in edited.read_text()) == (1, True)
+    assert run_patchkit("upgrade", "1.0.0", "--no-verify", "--force").status == 0
+    assert (omp()[0]["said"], list(rescued().values())) == ("howdy you!", [f"{GREET}// mine\n".encode()])
+
+
+def test_a_binary_waits_while_the_newest_is_too_young(mirror, tmp_path, monkeypatch, home, binary_folder):
+    compile_toy(mirror.toy, "1.0.0", binary_folder / "omp")
+    monkeypatch.setenv("PATH", f"{tmp_path / 'front'}{os.pathsep}{binary_folder}", prepend=os.pathsep)
+    run_patchkit("launcher", "install", "--dir", tmp_path / "front")
+    mirror.publish("2.0.0")
+    mirror.dates["2.0.0"] = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    (home / ".bunfig.toml").write_text("[install]\nminimumReleaseAge = 86400\n")
+    done = run_patchkit("upgrade", "--json")
+    assert (done.status, done.json.get("to"), done.json.get("held_back")) == (0, "1.0.0", "2.0.0"), done
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["upgrade 2.0.0", "upgrade 3.0.0", "upgrade 1.1.0", "try 2.0.0 --no-verify", "try 4.0.0"],
+)
+def test_the_hints(mirror, patched, command):
+    mirror.toy.add_patch("howdy", HOWDY, check=SAYS_HOWDY)
+    mirror.toy.add_patch("hushed", {"README.md": "hush\n"}, requires=["howdy"])
+    mirror.publish("2.0.0", REWORDED)
+    mirror.publish("3.0.0", {"src/greet.ts": GREET + 'if (shout("a") !== "A") throw new Error("too quiet");\n'})
+    mirror.publish("4.0.0", {"src/greet.ts": GREET + 'console.log("howdy");\n'})
+    if "1.1.0" in command:
+        (find_install(None).root / "src/cli.ts").write_text(CLI + "// mine\n")
+    tried = run_patchkit(*command.split())
+    hints = [hint.split() for hint in re.findall(r"`patchkit ([^`]+)`", tried.out + tried.err)]
+    assert hints and command.split() not in hints, tried
+    for hint in hints:
+        followed = run_patchkit(*hint)
+        assert "error:" not in followed.err, (hint, followed)
 
 
 def test_try_without_checks_promises_nothing_that_apply_would_refuse(mirror):

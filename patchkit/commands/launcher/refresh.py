@@ -16,6 +16,7 @@ from patchkit.commands.launcher.private import download_in_background, replace_p
 from patchkit.commands.launcher.restore import LastApplied, last_applied, missing_patches, observe, restore
 from patchkit.commands.launcher.script import TEMPLATE, renew_launcher
 from patchkit.commands.launcher.stamps import Outcome, link_chain, read_record, records_folder, write_record
+from patchkit.commands.upgrade.note import half_done_warning
 from patchkit.engine.checks import failure_key
 from patchkit.engine.managed import ManagedInstall
 from patchkit.engine.snapshot import Snapshot
@@ -86,9 +87,8 @@ class Refresh:
         reason = redact(str(error).partition("\n")[0].rstrip(".:")) or type(error).__name__
         # A refusal stands until the user acts, and nobody should wait out the limit at every start.
         retry = "" if isinstance(error, Finding | OutOfTime) else "retry"
-        self._outcome = self._outcome._replace(
-            warning=f"omp may lack your patches. {reason}. {_MEND_OR_STOP}", retry=retry
-        )
+        warning = half_done_warning(None) or f"omp may lack your patches. {reason}. {_MEND_OR_STOP}"
+        self._outcome = self._outcome._replace(warning=warning, retry=retry)
 
     def _restore(self, original: Original) -> None:
         install = None if needs_private(original) else original.install

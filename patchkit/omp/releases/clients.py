@@ -48,8 +48,12 @@ def npm_settings() -> dict[str, Any]:
     """Return npm's settings, or none if npm is not the client."""
     if not (npm := find_npm()):
         return {}
-    with empty_project() as project:
-        return dict(json.loads(run_client([npm, "config", "list", "--json"], project, "read npm's settings")))
+    with _asking_npm:
+        if limits.current.npm_settings is None:
+            with empty_project() as project:
+                said = run_client([npm, "config", "list", "--json"], project, "read npm's settings")
+            limits.current.npm_settings = dict(json.loads(said))
+        return limits.current.npm_settings
 
 
 def isolating_options(scratch: Path) -> list[str]:
@@ -111,11 +115,10 @@ class _Watch:
 
     def folders(self) -> list[Path]:
         """Where downloads arrive."""
-        with _asking_npm, suppress(PatchkitError):
-            if self._limits.npm_cache is None:
-                self._limits.npm_cache = ""
-                self._limits.npm_cache = npm_settings().get("cache", "")
-        return [self._project, *([Path(cache, "_cacache", "tmp")] if (cache := self._limits.npm_cache) else [])]
+        with suppress(PatchkitError):
+            if cache := npm_settings().get("cache"):
+                return [self._project, Path(cache, "_cacache", "tmp")]
+        return [self._project]
 
     def _silence(self) -> float:
         self._last_write = max(self._last_write, *map(_last_change, self.folders()))

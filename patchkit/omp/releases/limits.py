@@ -2,7 +2,7 @@
 
 import os
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from patchkit.base import memo
 
@@ -27,8 +27,8 @@ class Limits:
         self.failures: dict[str, str] = {}
         # Whether a request has failed for a reason that may pass.
         self.had_trouble = False
-        # npm is asked for it once, and only if a request is slow or fails.
-        self.npm_cache: str | None = None
+        # npm is asked for them once, since it takes a third of a second to start.
+        self.npm_settings: dict[str, Any] | None = None
 
     @property
     def out_of_time(self) -> bool:
