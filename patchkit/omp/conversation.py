@@ -1,6 +1,7 @@
 """Puts one question to the user's own `omp`, with their model and their keys, and with no tools."""
 
 import subprocess
+from pathlib import Path
 
 from patchkit.base.errors import PatchkitError
 from patchkit.omp.bun import SCRIPTS, find_bun
@@ -12,6 +13,7 @@ _TIMEOUT_SECONDS = 900
 _BARE = ["--no-tools", "--no-skills", "--no-rules", "--no-lsp", "--no-title", "--no-session"]
 # Before 19, --no-tools leaves the tools of extensions and MCP servers. Named here, it loads whatever the settings are.
 _GUARD = ["--extension", str(SCRIPTS / "no-tools.js")]
+_BAD_USAGE = 2
 
 
 def ask_omp(install: Install | None, question: str) -> str:
@@ -20,19 +22,26 @@ def ask_omp(install: Install | None, question: str) -> str:
         raise PatchkitError("There is no omp on PATH to ask.")
     with scratch_folder() as folder:
         (folder / "task.md").write_text(question, "utf-8", "replace")
-        try:
-            done = subprocess.run(
-                [*command, "-p", *_BARE, *_GUARD, "@task.md", "Do as that file asks."],
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=_TIMEOUT_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise PatchkitError(f"omp gave no answer in {_TIMEOUT_SECONDS // 60} minutes.") from None
+        done = _ask([*command, "-p", *_BARE, *_GUARD], folder)
+        # A release in which --no-tools loads no extension at all refuses to be given one.
+        if done.returncode == _BAD_USAGE:
+            done = _ask([*command, "-p", *_BARE], folder)
     if done.returncode:
         said = (done.stderr.strip() or done.stdout.strip())[-600:]
         raise PatchkitError(f"omp ended with exit status {done.returncode}: {said}", "See that `omp -p hello` answers.")
     return done.stdout
+
+
+def _ask(command: list[str | Path], folder: Path) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            [*command, "@task.md", "Do as that file asks."],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_TIMEOUT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise PatchkitError(f"omp gave no answer in {_TIMEOUT_SECONDS // 60} minutes.") from None

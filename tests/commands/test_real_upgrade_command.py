@@ -10,10 +10,12 @@ from patchkit.diffs.write import write_diff
 from patchkit.omp.install.locate import find_install
 from patchkit.omp.releases.published import release_tree
 from patchkit.omp.sandbox import run_omp
+from patchkit.oracle.reference.releases import release_of
+from patchkit.oracle.scenarios.services import gateway_user
 from tests.support.edits import put, read
 from tests.support.mirror import only_on_path
 from tests.support.toy import run_patchkit
-from tests.support.typing_omp import searches_through_gateway
+from tests.support.typing_omp import searches_through_gateway, type_omp
 
 pytestmark = pytest.mark.real
 
@@ -39,7 +41,8 @@ def test_upgrade_to_the_newest_release_and_back_to_one_without_a_bundle(real_omp
         checked = {patch["checked"] for patch in upgraded.json["patches"] if patch["state"] == "applied"}
         assert (checked, upgraded.json["checks"]) == (({False}, []) if arguments[1:] else ({True}, ["starts"]))
         install = find_install(None)
-        assert install.version == arguments[0] and searches_through_gateway(install)
+        searched, _ = type_omp(install, "q", "a query", setup=gateway_user(release_of(arguments[0])))
+        assert install.version == arguments[0] and "From the gateway." in searched.stdout
         assert "Render terse output" in run_omp(install, ["q", "--help"]).stdout
 
 
