@@ -15,6 +15,8 @@ from patchkit.omp.typecheck import TypeProblem, new_type_errors, not_among
 
 from .cases import Case, installed
 
+_SYNTAX_ERRORS = range(1000, 2000)  # TypeScript's codes
+
 
 class Port(NamedTuple):
     case: Case
@@ -92,7 +94,11 @@ class Judge:
         saved = self._folder / f"{version}-{_digest(changes)}"
         if not saved.exists():
             saved.write_text(json.dumps(new_type_errors(*_release(version), changes)))
-        return [TypeProblem(*row) for row in json.loads(saved.read_text())]
+        problems = [TypeProblem(*row) for row in json.loads(saved.read_text())]
+        # An error of syntax stops the check, and would hide the type errors of all the other ports.
+        unparsable = {problem.path for problem in problems if problem.code in _SYNTAX_ERRORS}
+        others = [port for port in batch if unparsable.isdisjoint(port.changes)]
+        return problems + self._check(version, others) if 0 < len(others) < len(batch) else problems
 
 
 @functools.cache
