@@ -86,7 +86,9 @@ def ask_registry(argv: Argv, project: Path, purpose: str, env: Mapping[str, str]
         raise Unavailable(f"Cannot {purpose}. {reason}", limits.CHECK_SETTINGS)
     watch = _Watch(project, purpose)
     watch.look()
-    done = _run(argv, project, purpose, {**_BUN_SETTINGS, "BUN_TMPDIR": str(project), **(env or {})}, watch.look)
+    # BUN_INSTALL_CACHE_DIR would win over --cache-dir, and the user's cache may hold their edits.
+    settings = {**_BUN_SETTINGS, "BUN_TMPDIR": str(project), "BUN_INSTALL_CACHE_DIR": None, **(env or {})}
+    done = _run(argv, project, purpose, settings, watch.look)
     if not done.returncode:
         limits.forget_failure(_WHOLE_REGISTRY)
         return done.stdout
@@ -154,14 +156,15 @@ def _last_change(folder: Path) -> float:
 
 
 def _run(
-    argv: Argv, cwd: Path, purpose: str, env: Mapping[str, str], look: Callable[[], None]
+    argv: Argv, cwd: Path, purpose: str, env: Mapping[str, str | None], look: Callable[[], None]
 ) -> subprocess.CompletedProcess[str]:
-    """Run a client, and call `look`, which may raise, for as long as it runs."""
+    """Run a client, and call `look`, which may raise, for as long as it runs. A variable that is None is left out."""
+    # Bun puts BUN_OPTIONS ahead of its subcommand, and may then take that for a script.
+    variables = {**os.environ, "NO_COLOR": "1", "BUN_OPTIONS": "", **env}
     with subprocess.Popen(
         argv,
         cwd=cwd,
-        # Bun puts BUN_OPTIONS ahead of its subcommand, and may then take that for a script.
-        env={**os.environ, "NO_COLOR": "1", "BUN_OPTIONS": "", **env},
+        env={name: value for name, value in variables.items() if value is not None},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -70,9 +70,10 @@ def test_only_an_exact_version_reaches_a_client(text, tmp_path):
         download_tarball(MAIN, text, tmp_path)
 
 
-def test_an_edit_that_reached_buns_cache_is_not_taken_for_published(mirror, monkeypatch, tmp_path):
+@pytest.mark.parametrize(("variable", "folder"), [("BUN_INSTALL", ""), ("BUN_INSTALL_CACHE_DIR", "install/cache")])
+def test_an_edit_that_reached_buns_cache_is_not_taken_for_published(mirror, monkeypatch, tmp_path, variable, folder):
     only_on_path(monkeypatch, tmp_path / "only", "bun")
-    monkeypatch.setenv("BUN_INSTALL", str(tmp_path / "prefix"))
+    monkeypatch.setenv(variable, str(tmp_path / "prefix" / folder))
     install_toy("1.0.0", tmp_path / "prefix", monkeypatch)
     for copy in (tmp_path / "prefix").rglob("loud.ts"):
         copy.write_text("edited in place")
