@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import click
 
 from patchkit.base.errors import PatchkitError
-from patchkit.cli.common import Options, command, finish, open_snapshot
+from patchkit.cli.common import Options, command, finish, open_snapshot, plural
 from patchkit.commands.trial import ChosenPatches, Verdict, chosen_patches, place_on, run_suites
 from patchkit.manifest.load import load_manifest
 from patchkit.manifest.locations import builtin_manifest
@@ -46,8 +46,9 @@ def _summary(verdict: Verdict) -> str:
         return verdict.reason.partition("\n")[0].removesuffix(":")
     said = verdict.notes[:1] if verdict.state == "ported" else []
     if verdict.behaviours:
-        gained = sum(behaviour.before is False for behaviour in verdict.behaviours)
-        said.append(f"{len(verdict.behaviours)} checks pass" + f", {gained} only with it" * bool(gained))
+        said.append(
+            f"passes {plural(len(verdict.behaviours), 'check')}" + ", and is still needed" * bool(verdict.needed)
+        )
     if verdict.unknown:
         said.append(f"{verdict.unknown} unknown")
     return "; ".join(said)
@@ -110,11 +111,12 @@ def try_(options: Options, versions: tuple[str, ...], no_verify: bool) -> None:
     releases = list(dict.fromkeys(map(exact_version, versions))) or [_default_version(chosen)]
     chosen.catalog.manifest(releases[0])  # A broken manifest is no release's fault.
     trials: dict[str, list[Verdict]] = {version: [] for version in releases}
-    errors = {}
+    # Only the details of a single release say how it does in each check without the patches.
+    errors, brisk = {}, len(releases) > 1 or not (options.verbose or options.json)
     for version in releases:
         try:
             verdicts = place_on(chosen, version)
-            trials[version] = verdicts if no_verify else run_suites(chosen, version, verdicts, len(releases) > 1)
+            trials[version] = verdicts if no_verify else run_suites(chosen, version, verdicts, brisk)
         except PatchkitError as error:
             if len(releases) == 1:
                 raise

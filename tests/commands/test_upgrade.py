@@ -70,6 +70,11 @@ def test_a_patch_that_upstream_made_needless_in_other_words(mirror):
     assert tried.status == 0 and "no longer needed" in tried.out and "patchkit revert howdy" in tried.out
 
 
+def test_one_line_says_that_a_patch_works_and_is_still_needed(mirror):
+    mirror.toy.add_patch("howdy", HOWDY, check=SAYS_HOWDY)
+    assert "fits          howdy  passes 1 check, and is still needed" in run_patchkit("try", "1.1.0").out.splitlines()
+
+
 def test_a_false_claim_of_upstream_fails(mirror):
     mirror.toy.add_patch("howdy", HOWDY, check=SAYS_HOWDY, upstream=">=1.1")
     tried = run_patchkit("try", "1.1.0", "--json")
