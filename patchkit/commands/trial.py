@@ -1,6 +1,8 @@
 """`try`: rehearses the user's patches on a release, away from their install and their state."""
 
+import os
 import shutil
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -164,7 +166,8 @@ def run_suites(chosen: ChosenPatches, version: str, verdicts: list[Verdict], bri
         progress.step(f"Running OMP {version} as published")
         before = behaviour_of(install, patches, QUICK_SUITES if brisk else WHOLE_SUITES)
         if brisk:
-            doubtful = [patch for patch in patches if patch.verify and all(each.passed for each in before[patch.id])]
+            idle = {verdict.id for verdict in verdicts if verdict.state == "upstream"}
+            doubtful = [p for p in patches if p.verify and p.id not in idle and all(o.passed for o in before[p.id])]
             before |= behaviour_of(install, doubtful, WHOLE_SUITES)
         # The whole suites follow, so their quick scenarios need not run twice.
         verdicts, rehearsed = _apply(managed, chosen, verdicts, QUICK_SUITES._replace(run=lambda *_: []))
@@ -214,7 +217,19 @@ def _sandbox(version: str) -> Iterator[ManagedInstall]:
     for left in parent.iterdir():
         with suppress(OSError):  # Another run has just finished with it.
             if left.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
-                shutil.rmtree(left)
-    with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
-        keep_as_published(install := install_release(version, Path(folder, "omp")))
-        yield ManagedInstall(install, state=Path(folder, "state"))
+                _delete_later(left)
+    folder = Path(tempfile.mkdtemp(dir=parent))
+    try:
+        keep_as_published(install := install_release(version, folder / "omp"))
+        yield ManagedInstall(install, state=folder / "state")
+    finally:
+        _delete_later(folder)
+
+
+def _delete_later(folder: Path) -> None:
+    """Deleting 20,000 files that are still on their way to the disk can take longer than the checks."""
+    if os.name == "nt":
+        shutil.rmtree(folder, ignore_errors=True)
+    else:
+        script = 'command -p rm -rf -- "$0" </dev/null >/dev/null 2>&1 &'
+        subprocess.run(["/bin/sh", "-c", script, folder], cwd="/", start_new_session=True, check=False)

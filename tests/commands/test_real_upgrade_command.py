@@ -13,7 +13,7 @@ from patchkit.omp.sandbox import run_omp
 from patchkit.oracle.reference.releases import release_of
 from patchkit.oracle.scenarios.services import gateway_user
 from tests.support.edits import put, read
-from tests.support.mirror import only_on_path
+from tests.support.mirror import only_on_path, sandboxes_go
 from tests.support.toy import run_patchkit
 from tests.support.typing_omp import searches_through_gateway, type_omp
 
@@ -75,6 +75,6 @@ def test_try_on_a_machine_with_no_omp_and_no_bun(registry_access, tmp_path, monk
         tried = run_patchkit("try", "14.9.9", "--verbose")
         assert tried.status == 0 and "Fetching Bun" in tried.err, tried
         assert "fail before, pass after:\n                preferred," in tried.out
-        assert not (home / ".local/state").exists() and not any((home / ".cache/patchkit/sandboxes").iterdir())
+        assert not (home / ".local/state").exists() and sandboxes_go()
     finally:
         shutil.rmtree(home / ".cache")

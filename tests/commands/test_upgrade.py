@@ -13,7 +13,7 @@ import pytest
 
 from patchkit.omp.install.locate import find_install
 from patchkit.omp.install.packages import PACKAGE
-from tests.support.mirror import CLI, HOWDY, QUIET, REWORDED, compile_toy, install_toy, omp, only_on_path
+from tests.support.mirror import CLI, HOWDY, QUIET, REWORDED, compile_toy, install_toy, omp, only_on_path, sandboxes_go
 from tests.support.releases import prefix_settings
 from tests.support.scenes import rescued
 from tests.support.toy import GREET, run_patchkit, snapshot
@@ -60,7 +60,7 @@ def test_try_takes_the_users_choice_and_leaves_no_trace(mirror, patched, home, t
     assert (release["version"], patch["id"], patch["state"], patch["needed"]) == ("1.1.0", "howdy", "fits", True)
     assert [(each["before"], each["after"]) for each in patch["behaviours"]] == [(False, True)]
     assert (snapshot(tmp_path / "bun"), snapshot(home / ".local/state")) == before
-    assert not any((home / ".cache/patchkit/sandboxes").iterdir())
+    assert sandboxes_go()
 
 
 def test_a_patch_that_upstream_made_needless_in_other_words(mirror):

@@ -8,6 +8,7 @@ import os
 import subprocess
 import tarfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -17,6 +18,7 @@ from urllib.parse import unquote
 import locket
 import pytest
 
+from patchkit.base.folders import cache_dir
 from patchkit.base.tree import File, split_path
 from patchkit.omp.install.packages import PACKAGE
 from patchkit.omp.releases import limits
@@ -191,6 +193,14 @@ def omp(*arguments: str) -> tuple[dict, str]:
     done = subprocess.run(["omp", *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done
     return json.loads(done.stdout), done.stderr
+
+
+def sandboxes_go() -> bool:
+    """They are deleted in the background."""
+    deadline = time.monotonic() + 120
+    while (left := any((cache_dir() / "sandboxes").iterdir())) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return not left
 
 
 def only_on_path(monkeypatch: pytest.MonkeyPatch, folder: Path, *programs: str) -> None:
