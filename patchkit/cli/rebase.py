@@ -143,6 +143,6 @@ def _lines(patch_id: str, version: str, rebased: Rebased, installed: str, verbos
             yield f"The lines merge. Check that the result is still right, in {rebased.folder}"
         yield f"Then run `{again}` again. With --agent, your omp proposes a resolution."
     elif rebased.outcome == "upstream":
-        yield f"OMP {version} has all of {patch_id} already, so there is nothing to save."
+        yield f"OMP {version} leaves {patch_id} nothing to change, so there is nothing to save."
     else:
         yield f"{patch_id} has a variant made on OMP {version} already."

@@ -60,6 +60,10 @@ class _State(NamedTuple):
     next: str | None = None
 
 
+# Upstream has its changes, or has rewritten the comments that it changes. Its notes say which.
+_NOTHING_LEFT = _State("upstream", "it has nothing left to change in this release")
+
+
 def status(managed: ManagedInstall, catalog: Catalog) -> Report:
     catalog.manifest(managed.install.version)  # Other commands bear with a broken manifest; this one reports it.
     return managed.read_consistent(lambda: report(take_snapshot(managed, catalog)))
@@ -124,7 +128,7 @@ class _Judge:
                 state = self._applied(patch, due)
         else:
             state = self._absent(patch, failure)
-            if state.name == "pending":
+            if state.name == "pending" or state is _NOTHING_LEFT:
                 applied = next(each for each in self.placement.patches if each.patch.id == patch.id)
                 if reason := why_never_live(self.install, applied):
                     cautions = [f"It would be not-live: {reason}"]
@@ -154,7 +158,7 @@ class _Judge:
         if reason := self.left_out.get(patch.id) or self.placement.conflicts.get(patch.id, ""):
             return _State("conflict", reason, self._step_for_conflict(patch))
         if not any(each.paths for each in self.placement.patches if each.patch.id == patch.id):
-            return _State("upstream", "all its changes are there already")
+            return _NOTHING_LEFT
         if failure:
             return _State("pending", f"not applied, since it failed a check\n{failure}", f"patchkit revert {patch.id}")
         wiped = any(patch.id == each.id for each in self.record.wiped_patches)
@@ -184,7 +188,7 @@ class _Judge:
         if applied.patch.recipe != patch.recipe:
             return _State("outdated", "the patch has changed since it was applied", APPLY)
         if not applied.paths:
-            return _State("upstream", "all its changes are there already")
+            return _NOTHING_LEFT
         if failure:
             return _State("failed", f"it is in place, and failed a check\n{failure}", revert)
         if record.entry and not record.rebuilt and (loss := known_loss(install)):

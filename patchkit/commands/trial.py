@@ -132,7 +132,7 @@ def _outline_of(published: Published) -> Iterator[Install]:
 def _verdict_on(placed: Placed, idle: Mapping[str, str], loss: str | None) -> Verdict:
     name, notes = placed.patch.id, placed.notes
     if not placed.changes:
-        return Verdict(name, "upstream", "this release does it already", [])
+        return Verdict(name, "upstream", "it has nothing left to change in this release", notes)
     if loss:
         return Verdict(name, "failed", loss, [])
     if idle.keys() >= placed.changes.keys():

@@ -1,7 +1,6 @@
 """Keeps the store bounded. Rescued hand edits lie outside what this touches."""
 
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -44,6 +43,8 @@ def prune(store: Store) -> None:
 
 
 def _drop_vanished(store: Store) -> None:
+    import shutil
+
     cutoff = time.time() - DAYS_FOR_VANISHED_INSTALLS * 24 * 3600
     bin_ = store.folder / "dropped"
     shutil.rmtree(bin_, ignore_errors=True)

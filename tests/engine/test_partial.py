@@ -41,3 +41,13 @@ def test_a_change_that_upstream_took_in_an_amended_form(toy: Toy) -> None:
     toy.install("1.2.0")
     assert toy.states() == {"logs": "conflict"}
     assert "amended form" not in toy.run("status").out
+
+
+def test_a_patch_to_a_comment_that_upstream_rewrote_is_not_said_to_be_there(toy: Toy) -> None:
+    toy.publish("1.1.0", {"src/greet.ts": "// Greets.\n" + GREET})
+    toy.install("1.1.0")
+    toy.add_patch("comment", {"src/greet.ts": "// Says hello.\n" + GREET})
+    toy.publish("1.2.0", {"src/greet.ts": "// Welcomes the user.\n" + GREET})
+    toy.install("1.2.0")
+    [patch] = toy.ok("status", "--json").json["patches"]
+    assert ("nothing left to change" in patch["reason"], "comment" in patch["notes"][-1]) == (True, True)

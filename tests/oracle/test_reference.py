@@ -2,6 +2,8 @@
 
 import pytest
 
+from patchkit.manifest import schema
+from patchkit.oracle import suites
 from patchkit.oracle.reference import backend
 from patchkit.oracle.reference.chain import Situation, chain
 from patchkit.oracle.reference.links import addresses_in
@@ -182,3 +184,7 @@ def test_a_generated_case_depends_on_its_seed_alone():
 )
 def test_which_files_bear_on_search(path, affects):
     assert affects_search(path) == affects
+
+
+def test_a_manifest_may_name_exactly_the_suites_that_there_are() -> None:
+    assert list(suites.SUITES) == schema.SUITES
