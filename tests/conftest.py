@@ -1,6 +1,7 @@
 """Keeps every test away from the real home folder and the real `omp`."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ pytest_plugins = [
     "tests.support.mirror",
     "tests.support.web",
 ]
+# A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -20,8 +20,8 @@ _NEXT = [
 ]
 
 
-def _lines(found: Audit, against: str, diffs: dict[str, str], bare: bool) -> Iterator[str]:
-    for difference in found.differences:
+def _lines(found: Audit, against: str, diffs: dict[str, str], bare: bool, verbose: bool) -> Iterator[str]:
+    for difference in found.differences if verbose else found.drift:
         label = click.style("drift", fg="red") if difference.drift else click.style("ok   ", fg="green")
         yield click.format_filename(f"{label} {difference.path}: {difference.reason}")
     yield from (f"unchecked {package}: {reason}" for package, reason in found.unchecked.items())
@@ -29,6 +29,8 @@ def _lines(found: Audit, against: str, diffs: dict[str, str], bare: bool) -> Ite
         yield UNCONFIRMED
     verdict = f"Drift in {plural(len(found.drift), 'file')}" if found.drift else "No drift"
     yield f"{verdict}: {plural(len(found.checked), 'package')} compared with {against}."
+    if not verbose and (explained := len(found.differences) - len(found.drift)):
+        yield f"Your patches account for {plural(explained, 'changed file')}, which --verbose lists."
     owners = {difference.owner for difference in found.drift}
     owners -= {"stale-bundle"} if bare else set()  # Nothing can be run there.
     yield from [f"next: {advice}" for mended, advice in _NEXT if mended & owners][:1]
@@ -84,4 +86,4 @@ def audit(options: Options, packages: tuple[str, ...], source: Path | None, ref:
             {**each._asdict(), "drift": each.drift, "diff": diffs.get(each.path)} for each in found.differences
         ],
     }
-    finish(options, result, _lines(found, against, diffs, install.bare), ok=not found.drift)
+    finish(options, result, _lines(found, against, diffs, install.bare, options.verbose), ok=not found.drift)

@@ -44,7 +44,7 @@ def _remarks(verdict: Verdict, verbose: bool) -> Iterator[str]:
 def _summary(verdict: Verdict) -> str:
     if not verdict.ok:
         return verdict.reason.partition("\n")[0].removesuffix(":")
-    said = verdict.notes[:1] if verdict.state == "ported" else []
+    said = [verdict.notes[0].removeprefix("ported ")] if verdict.state == "ported" else []
     if verdict.behaviours:
         said.append(
             f"passes {plural(len(verdict.behaviours), 'check')}" + ", and is still needed" * bool(verdict.needed)

@@ -63,7 +63,10 @@ def capture(
             result = apply_dropping_failures(managed, snapshot, selection, plan, command, flags, QUICK_SUITES)
         except CheckFailed as error:
             hint = f"Mend the files, and run `patchkit capture {patch_id}` again."
-            raise Finding(error.message, hint if error.culprit == patch_id else error.hint) from None
+            if error.culprit != patch_id:
+                raise Finding(error.message, error.hint) from None
+            # The first line would say that the install is as it was, which holds the very edits that fail.
+            raise Finding("\n".join([f"{patch_id} failed a check.", *error.message.split("\n")[1:]]), hint) from None
     return captured._replace(saved=saved, result=result)
 
 

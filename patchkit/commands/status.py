@@ -210,7 +210,9 @@ class _Judge:
     def _applied(self, patch: Patch, due: set[str]) -> _State:
         if patch.id not in self.listed:
             return _State("unlisted", "applied, and not in the manifest", f"patchkit revert {patch.id}")
-        reason = "in place" if self.install.bare else "omp runs it"
+        # Beside a patch that has failed, omp may not run at all.
+        doubtful = due and any(self._failure(each.patch) for each in self.standing.values())
+        reason = "in place" if self.install.bare or doubtful else "omp runs it"
         if due - {TYPES}:
             return _State("applied", f"{reason} (unchecked)", APPLY)
         return _State("applied", reason + " (types not checked)" * bool(due))

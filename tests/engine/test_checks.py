@@ -40,6 +40,7 @@ def test_a_patch_in_place_that_fails_its_check_is_not_applied(toy: Toy) -> None:
     toy.apply()
     assert "boom failed a check" in toy.run("apply").err
     assert status_of(toy, "boom") == (1, "failed", False)
+    assert "omp runs it" not in toy.run("status").out
     assert toy.run("apply", "--dry-run").status == 1
     assert toy.run("apply", "--keep-going").status == 1
     assert toy.states() == {"howdy": "applied", "boom": "pending"}

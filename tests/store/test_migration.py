@@ -35,7 +35,7 @@ def test_a_rebuilt_bundle_keeps_working_until_apply_moves_it_to_the_entry(real_o
     published = {path: read(install, path) for path in (BUNDLE, HELP)}
     for name in ("codex-byok", "codex-layered-sources"):
         released("revert", name)
-    put(install, HELP, published[HELP].replace(b"Maximum results", b"Uttermost results", 1))
+    put(install, HELP, published[HELP].replace(b"Max results", b"Uttermost results", 1))
     assert read(install, HELP) != published[HELP]
     released("capture", "mine", "--no-verify")
     rebuilt = read(install, BUNDLE)
@@ -63,6 +63,11 @@ def test_a_rebuilt_bundle_keeps_working_until_apply_moves_it_to_the_entry(real_o
 
     ok("rollback", 3)
     assert read(install, BUNDLE) == rebuilt
+
+    # The sources are as published again, and the bundle still holds the patch.
+    put(install, HELP, published[HELP])
+    [stale] = run_patchkit("audit", "--package", "pi-coding-agent", "--json").json["differences"]
+    assert (stale["owner"], run_patchkit("status").status) == ("stale-bundle", 1)
 
 
 @pytest.mark.slow

@@ -47,7 +47,7 @@ def test_the_bundle_through_a_patched_life(real_omp):
     put(install, BUNDLE, published, 0o755)
     assert drift() == {BUNDLE: "stale-bundle"}
 
-    # The sources are as published again, and omp still runs the patches.
+    # The entry runs whatever the sources hold, so it is never stale.
     put(install, BUNDLE, ours, 0o755)
     fresh = real_omp("18.2.3")
     for each in report["differences"]:
@@ -55,4 +55,4 @@ def test_the_bundle_through_a_patched_life(real_omp):
             (install.root / each["path"]).unlink()
         elif each["owner"] == "patch":
             put(install, each["path"], read(fresh, each["path"]))
-    assert drift("--root", install.root) == {BUNDLE: "stale-bundle"}
+    assert drift("--root", install.root) == {}

@@ -73,7 +73,7 @@ def test_what_patches_explain_is_not_drift(toy: Toy):
         "src/greet.ts": ("patch", "edited"),
         "src/new.ts": ("patch", "added"),
     }
-    assert "src/greet.ts: patched by howdy, ciao" in toy.ok("audit").out
+    assert "src/greet.ts: patched by howdy, ciao" in toy.ok("audit", "--verbose").out
 
 
 def test_a_listed_patch_that_was_applied_by_hand_is_recognised(toy: Toy):
