@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import statistics
 import subprocess
 import time
@@ -20,10 +21,10 @@ from benchmarks.speed.scene import (
     write_manifest,
 )
 from benchmarks.speed.timing import Job, in_turns, patchkit, print_table, run
-from patchkit.base.folders import state_dir
+from patchkit.base.folders import cache_dir, state_dir
 from patchkit.omp.checks import IDLE_MODEL, OPEN_A_SESSION
 from patchkit.omp.install.packages import Install
-from patchkit.omp.sandbox import confine
+from patchkit.omp.sandbox import bun_options, confine
 from tests.support.releases import clone_release
 
 _SLOW_ROUNDS = 3
@@ -59,11 +60,24 @@ def _rows(scratch: Path, install: Install) -> Iterator[tuple[str, float]]:
 
     yield "The first `apply --no-verify` after an upgrade", _median(patchkit("apply", "--no-verify", prepare=renew), 7)
     yield "A checked `apply` of the default patches", _median(patchkit("apply", prepare=renew))
+
+    def renew_types_too() -> None:
+        renew()
+        for kind in ("type-projects", "type-errors"):
+            shutil.rmtree(cache_dir() / kind, ignore_errors=True)
+
+    first = patchkit("apply", prepare=renew_types_too)
+    yield "The same, with the first type check of this release", _median(first, 1)
     yield "`verify`", _median(patchkit("verify"), 1)
     renew()
     yield "A checked `apply` of one's own patch", _median(patchkit(*mine, "apply", prepare=new_patch))
     capture = patchkit(*mine, "capture", "mine", prepare=lambda: append(install.root / FIRST, new_line()))
     yield "A checked `capture`", _median(capture)
+
+    def new_export() -> None:
+        append(install.root / "src/tools/bash.ts", f"export const mark{os.getpid()}_{time.time_ns()} = 1;\n")
+
+    yield "The same, of a new export in a widely used file", _median(capture._replace(prepare=new_export))
     renew()
     yield "`try`", _median(patchkit("try"), 1)
 
@@ -90,11 +104,31 @@ def _rows(scratch: Path, install: Install) -> Iterator[tuple[str, float]]:
     yield "`upgrade` that succeeds, less the package manager", _median(upgrade)
 
 
+def _mute_registry(scratch: Path) -> Iterator[tuple[str, float]]:
+    """The first start behind the launcher after an upgrade, with an empty cache and a registry that never answers."""
+    prefix, front, temporary = scratch / "bun", scratch / "front", scratch / "temporary"
+    temporary.mkdir()
+    _fresh(EARLIER, prefix)
+    env = os.environ | {"PATH": f"{front}{os.pathsep}{os.environ['PATH']}", "XDG_CACHE_HOME": str(scratch / "cache")}
+    run(patchkit("apply", "--no-verify", env=env))
+    run(patchkit("launcher", "install", "--dir", front, env=env))
+    shutil.rmtree(prefix)
+    clone_release(RELEASE, prefix)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        env |= {"npm_config_registry": f"http://127.0.0.1:{mute.getsockname()[1]}", "BUN_OPTIONS": bun_options()}
+        env |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(temporary))
+        yield "The launcher re-applies, while the registry is mute", run(Job([front / "omp", "--version"], env=env))
+
+
 def measure(scratch: Path, rounds: int) -> None:
     published, install = clone_release(RELEASE, scratch / "published"), install_on_path(RELEASE, scratch / "bun")
     run(patchkit("apply", "--no-verify"))
     laps = [(_until_ready(published), _until_ready(install)) for _ in range(rounds // 2 + 1)][1:]
     start, patched = map(statistics.median, zip(*laps, strict=True))
     first = [("The published `omp` starts", start), ("The patched `omp` starts", patched)]
-    rows = ([name, ms, f"{ms / start:.2f}"] for rows in (first, _rows(scratch, install)) for name, ms in rows)
+    rows = (
+        [name, ms, f"{ms / start:.2f}"]
+        for rows in (first, _rows(scratch, install), _mute_registry(scratch))
+        for name, ms in rows
+    )
     print_table([f"On {RELEASE}", "ms", "Starts"], rows)

@@ -2,9 +2,12 @@
 
 # ruff: noqa: E402
 import gc
+import gettext
 
 # Collecting while the imports run finds nothing, and costs a twentieth of `status`.
 gc.disable()
+# patchkit speaks English only. click's search of the disk for a translation of each message costs as much again.
+gettext.gettext = str  # type: ignore[assignment]
 
 import importlib
 import io
@@ -140,5 +143,5 @@ def run() -> NoReturn:
     status = main(sys.argv[1:])
     with suppress(OSError):  # The reader of a pipe has gone.
         sys.stdout.flush()
-    # Tearing the interpreter down takes a tenth of `status`, and every file and child is closed by now.
+    # Tearing the interpreter down takes a millisecond or two of `status`, and every file and child is closed by now.
     os._exit(status)

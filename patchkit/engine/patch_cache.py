@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from patchkit.base.errors import PatchkitError, Unavailable, naming
 from patchkit.base.memo import recall, remember
 from patchkit.base.tree import Changes, File, Tree, first_copy_path
-from patchkit.diffs.model import Diff
 from patchkit.engine.catalog import Catalog
 from patchkit.manifest.model import Patch, Recipe
 from patchkit.omp.entry import is_dashboard_source
 from patchkit.omp.install.disk import require_inside
 from patchkit.omp.install.packages import Install
 from patchkit.omp.releases.published import Published, release_tree
+
+if TYPE_CHECKING:
+    from patchkit.diffs.model import Diff
 
 _SAMPLED_PATHS = 20
 
@@ -25,7 +28,7 @@ class PatchCache:
         self._diffs: dict[str, Diff] = {}
         self._releases: dict[str, Published | None] = {}
 
-    def diff(self, patch: Patch, tree: Tree) -> Diff | None:
+    def diff(self, patch: Patch, tree: Tree) -> "Diff | None":
         if not patch.recipe or not (content := patch.recipe.diff):
             return None
         if content not in self._diffs:

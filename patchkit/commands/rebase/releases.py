@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import takewhile
@@ -28,8 +29,6 @@ def open_release(name: str) -> Iterator[Tree]:
             tree = DiskTree(lambda: {MAIN: Path(name)})
         yield tree
     elif os.path.isfile(name):
-        import tempfile
-
         with tempfile.TemporaryDirectory(prefix="patchkit-") as scratch:
             yield tree_around(write_pack(Path(scratch, "release.pack"), tarball_files(Path(name))))
     elif _is_version(name):

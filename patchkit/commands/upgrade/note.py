@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from patchkit.base.durable import replace_file
 from patchkit.base.folders import make_state_dir, state_dir
 from patchkit.base.hashing import digest
 from patchkit.omp.install.on_path import real_command
@@ -38,8 +39,6 @@ def _note(root: Path | None) -> Path:
 
 
 def write_note(root: Path | None, upgrade: Upgrade) -> None:
-    from patchkit.base.durable import replace_file
-
     make_state_dir()
     replace_file(_note(root), json.dumps(upgrade).encode())
 

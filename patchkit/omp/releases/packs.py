@@ -32,10 +32,10 @@ class Pack(Mapping[str, File]):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with path.open("rb") as stream:
-            stream.seek(-_TRAILER, os.SEEK_END)
-            stream.seek(int.from_bytes(stream.read(), "big"))
-            self._listing = stream.read()[:-_TRAILER]
+        with path.open("rb", buffering=0) as stream:
+            end = stream.seek(-_TRAILER, os.SEEK_END)
+            start = stream.seek(min(int.from_bytes(stream.read(_TRAILER), "big"), end))
+            self._listing = stream.read(end - start)
         if not (self._listing.startswith(b"{") and self._listing.endswith(b"}")):
             raise ValueError(f"{path} has no index.")
         self._searched: dict[str, _Entry | None] = {}
