@@ -57,7 +57,7 @@ def _launcher_overhead(scratch: Path, rounds: int) -> None:
     toy.manifest.parent.mkdir()
     toy.add_patch("notes", {"README.md": "patched\n"})
     run(patchkit("--manifest", toy.manifest, "apply", "--no-verify", env=env))
-    run(patchkit("--manifest", toy.manifest, "launcher", "install", "--dir", front.parent, env=env))
+    run(patchkit("launcher", "install", "--dir", front.parent, env=env))
     ms = in_turns({"direct": Job([real], env=env), "launched": Job([front], env=env)}, rounds * 10)
     print(f"\nThe launcher adds {ms['launched'] - ms['direct']:.1f} ms.")
 
@@ -70,5 +70,5 @@ def time_all(scratch: Path, rounds: int) -> None:
         return [f"`{name}`", *in_turns(forms, rounds // 4).values(), peak_megabytes(job)]
 
     print_table(["Command", "Text, ms", "JSON, ms", "Peak MB"], itertools.starmap(row, _jobs(install, scratch)))
-    os.environ["XDG_CACHE_HOME"] = str(scratch / "cache")
+    os.environ |= {"XDG_CACHE_HOME": str(scratch / "cache"), "XDG_STATE_HOME": str(scratch / "state")}
     _launcher_overhead(scratch, rounds)

@@ -98,6 +98,7 @@ def _wide_capture(folder: Path) -> None:
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         offline = os.environ | {"npm_config_registry": f"http://127.0.0.1:{closed.getsockname()[1]}"}
+        offline["npm_config_cache"] = str(folder / "npm")
         seconds, megabytes = with_children(patchkit(*toy.arguments("capture", "wide"), env=offline))
     print(f"\nA checked `capture` of 5,000 files takes {seconds:.1f} s, and {megabytes:.0f} MB with Bun, less types.")
 

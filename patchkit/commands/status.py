@@ -105,6 +105,10 @@ class _Judge:
     def placement(self) -> Placement:
         return place(self.snapshot, self.selection, remembered=True)
 
+    @cached_property
+    def holds_a_failure(self) -> bool:
+        return any(self._failure(each.patch) for each in self.standing.values())
+
     def obstacle(self) -> PatchkitError | None:
         # A patch in place has no line that says "conflict", though it may have changed, or have a new neighbour.
         conflicts = self.placement.conflicts
@@ -141,7 +145,7 @@ class _Judge:
 
     def _failure(self, patch: Patch) -> str | None:
         """How a patch has failed, if that still matters: it is wanted, or in place with such a check still due."""
-        if not (failure := self.failures.get(failure_key(patch, self.install.version))):
+        if not self.failures or not (failure := self.failures.get(failure_key(patch, self.install.version))):
             return None
         if not (applied := self.standing.get(patch.id)):
             return failure.message if patch.id in self.wanted else None
@@ -211,8 +215,7 @@ class _Judge:
         if patch.id not in self.listed:
             return _State("unlisted", "applied, and not in the manifest", f"patchkit revert {patch.id}")
         # Beside a patch that has failed, omp may not run at all.
-        doubtful = due and any(self._failure(each.patch) for each in self.standing.values())
-        reason = "in place" if self.install.bare or doubtful else "omp runs it"
+        reason = "in place" if self.install.bare or (due and self.holds_a_failure) else "omp runs it"
         if due - {TYPES}:
             return _State("applied", f"{reason} (unchecked)", APPLY)
         return _State("applied", reason + " (types not checked)" * bool(due))

@@ -27,6 +27,10 @@ def distinctive_lines(data: bytes) -> set[bytes]:
     return {line for line in lines if len(line) >= DISTINCTIVE and not line.startswith((b"import ", b"} from "))}
 
 
+# A syntax tree takes up to a hundred times its file's size. OMP's largest source has under 1 MiB.
+LARGEST_PARSED = 4 << 20
+
+
 class Outline:
     def __init__(self, path: str, data: bytes) -> None:
         self.path, self.data = path, data
@@ -39,7 +43,8 @@ class Outline:
 
     @cached_property
     def parsed(self) -> Syntax | None:
-        return parse(self.data, self.path.endswith("x")) if is_script(self.path) else None
+        is_parsed = is_script(self.path) and len(self.data) <= LARGEST_PARSED
+        return parse(self.data, self.path.endswith("x")) if is_parsed else None
 
     @cached_property
     def syntax(self) -> Syntax | None:

@@ -341,3 +341,12 @@ def test_an_insertion_that_upstream_reworked_elsewhere_in_the_function_is_a_conf
     assert cached in ported(patched, edited)
     with pytest.raises(Conflict):
         ported(patched, edited.replace("\treturn renderAnswer", f"{cached}\treturn renderAnswer"))
+
+
+def test_a_source_past_the_limit_is_merged_by_lines_alone(monkeypatch) -> None:
+    monkeypatch.setattr("patchkit.port.outline.LARGEST_PARSED", 10)
+    monkeypatch.delattr("patchkit.port.outline.parse")
+    text = "".join(f"const value{number} = {number};\n" for number in range(20))
+    base, target = {"a.ts": File(text.encode())}, {"a.ts": File(text.replace("= 1;", "= -1;").encode())}
+    ported = port_changes({"a.ts": File(text.replace("= 15;", "= 51;").encode())}, base, target)
+    assert ported.changes["a.ts"].data.decode() == text.replace("= 1;", "= -1;").replace("= 15;", "= 51;")
