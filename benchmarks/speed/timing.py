@@ -63,7 +63,7 @@ def peak_megabytes(job: Job) -> float:
 
 
 def with_children(job: Job) -> tuple[float, float]:
-    """Return the seconds, and the most memory that a command and its descendants held at one time."""
+    """Return the seconds, and the most memory that a command and the Bun processes below it held at one time."""
 
     def resident(process: str) -> int:
         with suppress(OSError):
@@ -71,7 +71,9 @@ def with_children(job: Job) -> tuple[float, float]:
                 child for file in Path(f"/proc/{process}/task").glob("*/children") for child in file.read_text().split()
             ]
             pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
-            return pages * os.sysconf("SC_PAGE_SIZE") + sum(map(resident, children))
+            # A child that has not yet started its program shows its parent's memory, and npm serves the type check.
+            counts = process == str(running.pid) or "bun" in Path(f"/proc/{process}/exe").readlink().name
+            return pages * os.sysconf("SC_PAGE_SIZE") * counts + sum(map(resident, children))
         return 0
 
     start, peak = time.perf_counter(), 0

@@ -94,6 +94,8 @@ def _prepare(
     listed = snapshot.manifest.get(patch_id)
     variant = make_variant(below, patch_id, changes, listed.recipe.anchors if listed and listed.recipe else None)
     assume_saved(snapshot.catalog, manifest, patch_id, variant, summary)
+    paths, unlinked = sorted(changes), linked_edits(snapshot, edits)
+    del edits, changes  # The plan makes the same files again, and they may be thousands.
     other_edits: list[str] = []
     try:
         plan = make_plan(snapshot, adding(snapshot, [patch_id]), flags, QUICK_SUITES)
@@ -101,8 +103,7 @@ def _prepare(
         if not named or snapshot.runs_sources or snapshot.install.entry in refusal.paths:
             raise
         plan, other_edits = Plan(snapshot.record, snapshot.record, {}, {}, []), refusal.paths
-    unlinked = linked_edits(snapshot, edits)
-    return Captured(variant, sorted(changes), left_out, unlinked, other_edits, Result(snapshot, plan))
+    return Captured(variant, paths, left_out, unlinked, other_edits, Result(snapshot, plan))
 
 
 def _require_own(snapshot: Snapshot, patch_id: str, manifest: Path) -> None:
