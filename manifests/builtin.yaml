@@ -1,7 +1,10 @@
 # The patches that ship with patchkit. docs/search-patches.md describes the first three.
 format: 1
 verified: "19.9.4"
-tested: ">=13.19.0,<=19.9.4"
+# Nothing from 18.4 to 19.9.0 was tried, so there a variant is ported from its base.
+tested: >-
+  >=13.19.0,<=19.9.4,!=18.4.*,!=18.5.*,!=18.6.*,!=18.7.*,!=18.8.*,!=18.9.*,
+  !=19.0.*,!=19.1.*,!=19.2.*,!=19.3.*,!=19.4.*,!=19.5.*,!=19.6.*,!=19.7.*,!=19.8.*,!=19.9.0
 
 patches:
   - id: codex-byok

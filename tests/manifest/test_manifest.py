@@ -172,3 +172,10 @@ def test_prereleases_sort_as_npm_sorts_them() -> None:
     suffixes = ["-1", "-2", "-10", "-alpha", "-alpha.1", "-alpha.beta", "-beta", "-beta.2", "-beta.11", "-rc.1", ""]
     versions = ["18.1.99", *(f"18.2.0{suffix}" for suffix in suffixes)]
     assert all(parse_version(low) < parse_version(high) for low, high in pairwise(versions))
+
+
+@pytest.mark.parametrize(
+    ("version", "tested"), [("18.3.4", True), ("18.5.2", False), ("19.3.0", False), ("19.9.1", True)]
+)
+def test_the_shipped_patches_claim_no_release_that_was_not_tried(version: str, tested: bool) -> None:
+    assert load_manifest(builtin_manifest(), version).get("codex-byok").in_tested_range == tested
