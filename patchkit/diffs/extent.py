@@ -126,5 +126,7 @@ def _starts_file(lines: list[str], at: int) -> bool:
 
 
 def _is_signature(lines: list[str], at: int) -> bool:
-    """A mail ends with `-- ` and git's version."""
-    return lines[at] in ("-- \n", "--\n") and at + 1 < len(lines) and lines[at + 1][0].isdigit()
+    """A mail ends with `-- `, and then git's version or a server's name."""
+    if lines[at] not in ("-- \n", "--\n") or at + 1 == len(lines):
+        return False
+    return lines[at + 1][0] not in _TAGS and not is_landmark(lines, at + 1)

@@ -40,7 +40,7 @@ class Fitter:
             changes = apply_diff(self._diff, self._origin, is_base=True)
             changes = port_changes(changes, self._origin, stack.tree).changes
         elif not is_base and is_present(self._diff, release):
-            changes = {}
+            changes = self._undoing_others(stack, listed, with_builtin)
         else:
             changes = self._alone_or_after_others(stack, listed, is_base, with_builtin)
         if not changes:
@@ -52,15 +52,25 @@ class Fitter:
         try:
             return apply_diff(self._diff, stack.tree, is_base=is_base and not stack.placed)
         except Conflict:
-            catalog = self._cache.catalog
-            earlier = takewhile(lambda patch: patch.id != self._id, listed)
-            # To place a built-in patch on a release that is only a guess could take yet another download.
-            others = [p for p in earlier if p.enabled and (with_builtin or not catalog.is_builtin(p.id, stack.version))]
-            if neighbours := self.neighbours(others, stack.published):
-                _add(stack, listed, neighbours)
+            if self._add_earlier_neighbours(stack, listed, with_builtin):
                 with suppress(Conflict):
                     return apply_diff(self._diff, stack.tree)
             raise
+
+    def _undoing_others(self, stack: Stack, listed: list[Patch], with_builtin: bool) -> Changes:
+        """A diff whose result the release has may still have work to do, if an earlier patch changed those lines."""
+        self._add_earlier_neighbours(stack, listed, with_builtin)
+        with suppress(Conflict):
+            return {} if is_present(self._diff, stack.tree) else apply_diff(self._diff, stack.tree)
+        return {}
+
+    def _add_earlier_neighbours(self, stack: Stack, listed: list[Patch], with_builtin: bool) -> bool:
+        catalog = self._cache.catalog
+        earlier = takewhile(lambda patch: patch.id != self._id, listed)
+        # To place a built-in patch on a release that is only a guess could take yet another download.
+        others = [p for p in earlier if p.enabled and (with_builtin or not catalog.is_builtin(p.id, stack.version))]
+        _add(stack, listed, neighbours := self.neighbours(others, stack.published))
+        return bool(neighbours)
 
     def neighbours(self, patches: Iterable[Patch], tree: Tree) -> list[str]:
         """Those of some patches that change a file of this diff."""

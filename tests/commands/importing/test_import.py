@@ -247,6 +247,24 @@ def test_a_series_on_an_older_release(toy: Toy, tmp_path: Path) -> None:
     assert toy.read("src/greet.ts") == THERE["src/greet.ts"].replace("shout(`", "shout(`> ")
 
 
+@pytest.mark.parametrize("undone", [HOWDY, {"src/debug.ts": "console.log(1);\n"}], ids=["an edit", "a new file"])
+def test_a_patch_that_undoes_part_of_an_earlier_one_is_not_taken_for_upstream(toy: Toy, tmp_path: Path, undone) -> None:
+    published = toy.releases["1.0.0"]
+    saved(tmp_path, toy.diff({**undone, **QUIET}), "series/1.patch")
+    saved(tmp_path, toy.diff({path: published.get(path) for path in undone}, on=undone), "series/2.patch")
+    toy.ok("import", tmp_path / "series", "--id", "my")
+    toy.apply()
+    assert (toy.read("src/greet.ts"), (toy.root / "src/debug.ts").exists()) == (GREET, False)
+    assert toy.read("src/loud.ts") == QUIET["src/loud.ts"]
+
+
+@pytest.mark.parametrize("signature", [b"2.43.0", b"GitLab", b"cgit v1.2.3"])
+def test_a_mails_signature_is_no_part_of_its_last_hunk(toy: Toy, tmp_path: Path, signature: bytes) -> None:
+    toy.ok("import", saved(tmp_path, toy.diff(HOWDY) + b"-- \n" + signature + b"\n\n", "a.patch"), "--id", "howdy")
+    toy.apply()
+    assert toy.read("src/greet.ts") == HOWDY["src/greet.ts"]
+
+
 @pytest.mark.parametrize("fault", ["a bad file", "a full disk"])
 def test_a_series_is_saved_whole_or_not_at_all(toy: Toy, tmp_path: Path, monkeypatch, fault: str) -> None:
     toy.add_patch("first", BYE)
