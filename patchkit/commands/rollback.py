@@ -44,6 +44,8 @@ def _plan(snapshot: Snapshot, number: int | None, flags: Flags) -> Plan:
     _require_same_release(snapshot.install, operation)
     undo = not number
     before, after = snapshot.record, operation.before if undo else operation.after
+    # What the user rolls back is not lost, so the launcher must not bring it back.
+    after = after._replace(wiped_patches=[patch for patch in after.wiped_patches if patch.id not in before.ids])
     published = {path: change.old for path, change in (operation.before.files | operation.after.files).items()}
     # With every path known, no published file is looked up, so no network is needed.
     known = operation.writes | {path: Change(mark, mark) for path, mark in published.items()} | before.files

@@ -42,9 +42,10 @@ pk_refresh() {
 	elif [ -x "$pk_python" ] && [ -f "$pk_modules/patchkit/__main__.py" ]; then
 		HOME=$pk_home XDG_CONFIG_HOME=$pk_config XDG_STATE_HOME=$pk_state XDG_CACHE_HOME=$pk_cache \
 			PYTHONHOME= PYTHONPATH=$pk_modules \
-			"$pk_python" -P -m patchkit launcher refresh "$pk_real" "$0" </dev/null >/dev/null ||
+			"$pk_python" -P -m patchkit launcher refresh "$pk_real" "$0" </dev/null >/dev/null
+		pk_status=$?
+		pk_settled && [ "$pk_status" = 0 ] ||
 			pk_say 'omp may lack your patches. Run `patchkit apply` to mend that, or `patchkit launcher remove`.'
-		pk_settled
 	else
 		pk_say "no longer installed, so omp may lack your patches. Reinstall it, or delete $0"
 	fi

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from patchkit.base.errors import PatchkitError
 from patchkit.base.folders import state_dir
+from patchkit.base.tree import split_path
 from patchkit.commands.suites import QUICK_SUITES
 from patchkit.engine.catalog import Catalog
 from patchkit.engine.change import Result, change_install
 from patchkit.engine.managed import ManagedInstall
+from patchkit.engine.placement import in_every_copy
 from patchkit.engine.plan import Flags
 from patchkit.engine.selection import PatchSelection, with_required
 from patchkit.engine.snapshot import Snapshot, take_snapshot
@@ -30,7 +32,9 @@ class LastApplied(NamedTuple):
     def patches(self) -> list[Patch]:
         """Those that were applied, and that the user has not taken out."""
         record, choice = self.operation.after, self.operation.after.choice
-        lost = [] if self.operation.command.startswith("rollback") else record.wiped_patches
+        # patchkit 0.1 recorded a patch that was rolled back as wiped.
+        rolled_back = self.operation.before.ids if self.operation.command.startswith("rollback") else []
+        lost = [patch for patch in record.wiped_patches if patch.id not in rolled_back]
         chosen = {patch.id for patch in lost} if choice.only is None else with_required(choice.only, lost)
         return [applied.patch for applied in record.patches] + [p for p in lost if p.id in chosen - set(choice.off)]
 
@@ -64,7 +68,17 @@ def missing_patches(snapshot: Snapshot) -> list[str]:
     record = snapshot.record
     dormant = record.sources and not (snapshot.runs_sources or record.rebuilt)
     needless = {patch.id for patch in snapshot.listed if patch.upstream}
-    return [p.id for p in (record.stored_patches if dormant else record.wiped_patches) if p.id not in needless]
+    # One package may have been installed afresh. A single file that is as published again may be the user's doing.
+    written = {path: ours for path, ours in record.sources.items() if ours.old != ours.new}
+    intact = {split_path(path)[0] for path, ours in written.items() if snapshot.found(path, ours) != ours.old}
+    gone = {path for path in written if split_path(path)[0] not in intact}
+    partly = [
+        each.patch
+        for each in record.patches
+        if gone.intersection(each.paths) or in_every_copy(snapshot.install, each.paths).keys() - set(each.paths)
+    ]
+    lost = record.stored_patches if dormant else [*partly, *record.wiped_patches]
+    return [p.id for p in lost if p.id not in needless]
 
 
 def restore(managed: ManagedInstall, last: LastApplied) -> Result:

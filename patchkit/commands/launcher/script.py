@@ -88,7 +88,7 @@ def install_launcher(folder: Path, real: Path) -> Path:
     replace_file(script.parents[1] / "manager.json", json.dumps({"name": "patchkit"}).encode())
     replace_file(script, _script(launcher, real), mode=0o755)
     _replace_link(launcher, _SCRIPT)
-    if earlier and earlier != launcher:
+    if earlier and earlier.parent.resolve() != launcher.parent:
         _delete(earlier)
     make_state_dir()
     records_folder().mkdir(parents=True, exist_ok=True)

@@ -329,3 +329,43 @@ def test_the_launcher_of_patchkit_0_1_keeps_working_and_is_renewed(mirror, tmp_p
     said, _ = omp()
     assert (said["said"], said["version"]) == (PATCHED, "1.1.0") and launcher.is_symlink()
     assert omp() == (said, "")
+
+
+def test_a_patch_whose_sibling_alone_was_reinstalled_comes_back(mirror, launched):
+    path, published = "node_modules/@oh-my-pi/pi-utils/src/size.ts", "export const size = 1;\n"
+    mirror.publish("2.0.0", {path: published})
+    launched.upgrade("2.0.0")
+    mirror.toy.version = "2.0.0"
+    mirror.toy.add_patch("both", {path: "export const size = 2;\n", "README.md": "more\n"})
+    assert run_patchkit("apply", "--no-verify").status == 0
+    assert omp()[1] == ""
+    (file := Path(find_install(None).locate(path))).unlink()
+    file.write_text(published)
+    assert "re-applying both" in omp()[1]
+    assert file.read_text() == "export const size = 2;\n"
+
+
+def test_a_rollback_of_something_else_does_not_silence_a_lost_patch(mirror, launched):
+    mirror.publish("2.0.0", REWORDED)
+    launched.upgrade("2.0.0")
+    assert "howdy" in omp()[1]
+    mirror.toy.add_patch("notes", {"README.md": "notes\n"})
+    for command in (["apply", "notes", "--no-verify"], ["rollback"]):
+        assert run_patchkit(*command).status == 0
+    assert "howdy" in omp()[1]
+
+
+def test_what_was_rolled_back_stays_out_after_a_later_change(mirror, launched):
+    launched.upgrade("1.1.0")
+    assert omp()[0]["said"] == PATCHED
+    mirror.toy.add_patch("notes", {"README.md": "notes\n"})
+    for command in (["rollback"], ["apply", "notes", "--no-verify"]):
+        assert run_patchkit(*command).status == 0
+    assert omp()[0]["said"] == PUBLISHED
+
+
+def test_it_survives_its_folder_becoming_a_link(launched, tmp_path):
+    launched.front.symlink_to(launched.front.rename(tmp_path / "dotfiles-bin"))
+    assert run_patchkit("launcher", "install", "--dir", launched.front).status == 0
+    launched.upgrade("1.1.0")
+    assert omp()[0]["said"] == PATCHED
