@@ -3,6 +3,7 @@
 import base64
 import gzip
 import io
+import os
 import shutil
 import subprocess
 import sys
@@ -161,9 +162,16 @@ def test_a_session_loads_nothing_of_the_release_that_replaced_it(toy):
 
 
 @pytest.mark.slow
-def test_a_session_refuses_only_the_files_that_were_patched_under_it(toy, tmp_path):
-    with session(switched(toy, SESSION)) as evaluate:
+@pytest.mark.parametrize("begun_earlier", [False, True])
+def test_a_session_refuses_only_the_files_that_were_patched_under_it(toy, tmp_path, begun_earlier):
+    install = switched(toy, SESSION)
+    if begun_earlier:
         (toy.root / STAGING).mkdir()
+    with session(install) as evaluate:
+        (toy.root / STAGING).mkdir(exist_ok=True)
+        os.utime(
+            toy.root / "package.json", ns=(0, (toy.root / "package.json").stat().st_mtime_ns)
+        )  # Any event will do.
         assert evaluate("load('./late/a')") == "old a"
         toy.edit({"src/late/b.ts": "export default 'new b';"})
         assert RESTART in evaluate("load('./late/b')")

@@ -156,7 +156,9 @@ function guardAgainstChanges() {
 
 	function look() {
 		for (const folder of packages) {
-			if (identity(folder) === atStart.get(folder) && stat(folder)?.ctimeMs <= started) continue;
+			// A change may have begun just before this session, or too soon after it for the file system's clock.
+			const isQuiet = stat(folder)?.ctimeMs <= started && !stat(path.join(folder, release.staging));
+			if (identity(folder) === atStart.get(folder) && isQuiet) continue;
 			const pattern = changedPattern(folder);
 			if (!pattern || filters.has(pattern)) continue;
 			if (!filters.size) explainMissingModules();
