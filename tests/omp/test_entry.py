@@ -169,9 +169,8 @@ def test_a_session_refuses_only_the_files_that_were_patched_under_it(toy, tmp_pa
         (toy.root / STAGING).mkdir()
     with session(install) as evaluate:
         (toy.root / STAGING).mkdir(exist_ok=True)
-        os.utime(
-            toy.root / "package.json", ns=(0, (toy.root / "package.json").stat().st_mtime_ns)
-        )  # Any event will do.
+        # Any event will do that leaves the folder's own time alone.
+        os.utime(toy.root / "package.json", ns=(0, (toy.root / "package.json").stat().st_mtime_ns))
         assert evaluate("load('./late/a')") == "old a"
         toy.edit({"src/late/b.ts": "export default 'new b';"})
         assert RESTART in evaluate("load('./late/b')")
